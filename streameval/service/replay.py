@@ -27,6 +27,7 @@ from streameval.service.kafka import clients
 from streameval.service.kafka.records import Delivery, read_tails, send_all
 from streameval.service.kafka.topics import create_missing, input_topics, partition_counts, partitions_of
 from streameval.service.settings import ServiceSettings
+from streameval.sources.item_files import item_files_digest
 from streameval.sources.log import Log, open_log
 from streameval.sources.records import encode_events
 from streameval.sources.times import show_time
@@ -177,6 +178,7 @@ class _Writer:
         self._partitions = partitions
         self._number = self._sequence = number
         self._newest = BEGINNING
+        self._item_files = item_files_digest(settings)
         self._deliveries: deque[Delivery] = deque()
         holds = input_topics(settings)
         self._turns = {
@@ -195,7 +197,7 @@ class _Writer:
             self._deliveries += await send_all(self._producer, next(self._turns[Kind(kind)]), values)
 
     async def mark(self, stage: Literal["start", "heartbeat", "end"], promise: int) -> None:
-        marker = msgspec.json.encode(Marker(stage, self._number, promise))
+        marker = msgspec.json.encode(Marker(stage, self._number, promise, self._item_files))
         for partition in self._partitions:
             self._deliveries += await send_all(self._producer, partition, [marker], MARKER_KEY)
         while self._deliveries and self._deliveries[0].done():

@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from streameval.core.errors import UsageError
-from streameval.core.events import BEGINNING, END, Kind, Scale
-from streameval.sources.locating import locate_events, locate_items
+from streameval.core.events import BEGINNING, END, Kind, Scale, served_column
+from streameval.sources.item_files import read_item_files
+from streameval.sources.locating import locate_events
 from streameval.sources.mapping import off_scale
 from streameval.sources.opening import expand, list_sources, open_source
 from streameval.sources.reading import PROBLEMS_SHOWN, Reading
 from streameval.sources.runs import SortedRuns
 from streameval.sources.scale import common_scale
-from streameval.sources.settings import InputSettings, as_list
+from streameval.sources.settings import InputSettings
 from streameval.sources.text import display_name
 
 __all__ = ["Log", "expand", "open_log"]
@@ -50,8 +51,11 @@ class Log:
         self._first_time = END
         self._timeless_items = self._strays = False
         self.kinds, self.notes, self.readings = set(), [], []
-        for path in expand(as_list(settings.items)):
-            self._read_items(path, settings)
+        self._unmatched: dict[str, pl.Series] = {}
+        for reading, items in read_item_files(settings):
+            self._keep(items)
+            self._done(reading)
+            self._unmatched[reading.source.name] = items["item"]
         of_items = len(self.readings)
         timed_items = self._first_time != END
         for each in list_sources(source):
@@ -59,6 +63,10 @@ class Log:
         runs.finish()
         logs = self.readings[of_items:]
         self._refuse_if_unusable(logs)
+        self.notes += [
+            f"{name}: describes no item of the log; its first id is {ids[0]!r}"
+            for name, ids in self._unmatched.items()
+        ]
         self.has_times = _all_timed(logs)
         if not self.has_times:
             if timed_items:
@@ -105,22 +113,10 @@ class Log:
             stated = bool(settings.event_types or settings.preset)
             for events in reading.read(scale, stated, sum(earlier.events for earlier in self.readings)):
                 self._keep(events)
+                self._match_items(events)
         self._done(reading)
         if reading.rejected and not reading.events:
-            raise _unusable(reading)
-
-    def _read_items(self, path: str, settings: InputSettings) -> None:
-        # The stated separator and mapping describe the log, which an item file need not resemble.
-        plain = InputSettings(encoding=settings.encoding)
-        with open_source(path, plain) as source:
-            if source is None:
-                raise UsageError(f"{display_name(path)}: is empty")
-            reading = Reading(source, locate_items(source, settings))
-            parts = list(reading.read(None, True, 0))
-        if not reading.events:
-            raise _unusable(reading)
-        self._keep(_with_gathered_tags(pl.concat(parts)))
-        self._done(reading)
+            raise reading.unusable()
 
     def _keep(self, events: pl.DataFrame) -> None:
         if events.is_empty():
@@ -136,6 +132,14 @@ class Log:
             events = events.with_columns(pl.col("line") + len(self.readings) * _LINES_A_FILE)
         self._runs.add(events)
 
+    def _match_items(self, events: pl.DataFrame) -> None:
+        """An item file with ids of another form, or in another column, would be ignored in silence."""
+        if self._unmatched:
+            named = pl.concat([events["item"], served_column(events, "items").explode()])
+            self._unmatched = {
+                name: ids for name, ids in self._unmatched.items() if not named.is_in(ids.implode()).any()
+            }
+
     def _done(self, reading: Reading) -> None:
         self.readings.append(reading)
         self.notes.append(reading.note())
@@ -144,7 +148,7 @@ class Log:
         if not logs:
             raise UsageError(self.notes[-1])
         if not self.kinds - {Kind.ITEM, Kind.LOGIN}:
-            raise _unusable(logs[0])
+            raise logs[0].unusable()
 
     def _is_stray(self) -> pl.Expr:
         assert self.rating_scale is not None
@@ -176,29 +180,3 @@ def _all_timed(logs: list[Reading]) -> bool:
             f"{names[True]} has times, but {names[False]} has none; evaluate them apart with --each"
         )
     return True in names
-
-
-def _unusable(reading: Reading) -> UsageError:
-    name = reading.source.name
-    if reading.problems:
-        line, reason = reading.problems[0]
-        return UsageError(
-            f"{name}:{line}: {reason}; no row can be used ({reading.note().removeprefix(name + ': ')})"
-        )
-    if reading.ignored:
-        return UsageError(
-            f"{name}: has no ratings or clicks: {reading.ignored:,} records were ignored; "
-            "see event_types and filters"
-        )
-    return UsageError(f"{name}: has no {'ratings or clicks' if reading.events else 'rows'}")
-
-
-def _with_gathered_tags(items: pl.DataFrame) -> pl.DataFrame:
-    """A catalogue may give each of an item's tags a row, and a later row must then not replace an earlier."""
-    if items["tags"].null_count() == items.height or items["item"].is_unique().all():
-        return items
-    timeless = (pl.col("time") == BEGINNING) & pl.col("tags").is_not_null()
-    tags = pl.col("tags").explode().drop_nulls().unique(maintain_order=True)
-    gathered = items.filter(timeless).group_by("item").agg(gathered=tags)
-    joined = items.join(gathered, on="item", how="left", maintain_order="left")
-    return joined.with_columns(tags=pl.when(timeless).then("gathered").otherwise("tags")).drop("gathered")

@@ -106,6 +106,21 @@ class Reading:
         parts = [self.source.form, ", ".join(places), *self.source.remarks, self._unused()]
         return f"{self.source.name}: {'; '.join(part for part in parts if part)}"
 
+    def unusable(self) -> UsageError:
+        """Why nothing can be evaluated of this source."""
+        name = self.source.name
+        if self.problems:
+            line, reason = self.problems[0]
+            return UsageError(
+                f"{name}:{line}: {reason}; no row can be used ({self.note().removeprefix(name + ': ')})"
+            )
+        if self.ignored:
+            return UsageError(
+                f"{name}: has no ratings or clicks: {self.ignored:,} records were ignored; "
+                "see event_types and filters"
+            )
+        return UsageError(f"{name}: has no {'ratings or clicks' if self.events else 'rows'}")
+
     def _unused(self) -> str:
         """A column of ratings or times under an unusual name must not be dropped in silence."""
         paths = set() if self.source.nested else set(self.mapping.all_paths())

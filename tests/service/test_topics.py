@@ -20,8 +20,10 @@ def test_apply_creates_what_is_missing_and_alters_nothing(evaluation):
     ]
     counts = run_blocking(partition_counts(ServiceSettings(brokers=evaluation.brokers)))
     assert {name.partition(".")[2]: counts[name] for name in evaluation.topics()} == {
-        **dict.fromkeys(["ratings", "lists", "items", "rejected", "positions", "alerts", "detectors"], 1),
-        **dict.fromkeys(["measurements", "logins", "alerts", "detectors"], 1),
+        **dict.fromkeys(
+            ["ratings", "lists", "items", "rejected", "positions", "alerts", "detectors", "forget"], 1
+        ),
+        **dict.fromkeys(["measurements", "logins", "alerts", "detectors", "forget"], 1),
         "clicks": 5,
         "journal": 3,
         "sums": 3,

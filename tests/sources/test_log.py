@@ -175,3 +175,11 @@ def test_columns_that_are_not_used_are_named_and_a_label_of_zero_is_no_click(tmp
     with open_log(tmp_path / "log.csv", InputSettings(), None) as log:
         assert log.notes[0].endswith("not used: grade")
         assert (log.events, log.ignored) == (1, 1)
+
+
+def test_an_item_file_that_describes_no_item_of_the_log_is_named(file):
+    strangers = file("item,tags\nsku-1,tea\n", "strangers")
+    log = read(file(table()), items=[strangers, file("item,tags\n0001,tea\n", "items")])
+    assert [note for note in log.notes if "no item" in note] == [
+        f"{strangers}: describes no item of the log; its first id is 'sku-1'"
+    ]

@@ -4,7 +4,7 @@ A record is one byte of format version, then MessagePack that holds the events a
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -36,6 +36,7 @@ class _Record(msgspec.Struct):
     ignored: int = 0
     clamped: int = 0
     last: bool = False
+    forget: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,23 @@ class JournalBatch:
     tick: bool
     """Whether it ends a transaction. Lanes publish their sums at ticks."""
     batch: EventBatch
+    forget: list[str]
+    """The users to forget once the batch is applied."""
 
 
-def encode_transaction(batch: EventBatch, first: Place, now: float) -> list[bytes]:
+def encode_transaction(
+    batch: EventBatch, first: Place, now: float, forget: Sequence[str] = ()
+) -> list[bytes]:
     """`batch` as records numbered from `first`. The last is the tick, with the watermark and the counts."""
     records = [
         _Record(Place(first.journal, number), now, piece)
         for number, piece in enumerate(_pieces(batch.events), first.number)
     ]
+    if forget:  # A record of its own, as the events may have filled theirs.
+        nothing = next(_pieces(batch.events.clear()))
+        records.append(
+            _Record(Place(first.journal, first.number + len(records)), now, nothing, forget=[*forget])
+        )
     records[-1] = msgspec.structs.replace(
         records[-1],
         tick=True,
@@ -77,7 +87,7 @@ def decode_batch(value: bytes | None) -> JournalBatch:
     except (msgspec.DecodeError, pl.exceptions.PolarsError, OSError) as error:
         raise StreamevalError(f"the journal holds a damaged record: {error}") from error
     batch = EventBatch(events, record.watermark, record.rejected, record.ignored, record.clamped, record.last)
-    return JournalBatch(record.place, record.written_at, record.tick, batch)
+    return JournalBatch(record.place, record.written_at, record.tick, batch, record.forget)
 
 
 def _pieces(events: pl.DataFrame) -> Iterator[bytes]:

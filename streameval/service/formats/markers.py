@@ -15,6 +15,8 @@ class Marker(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Which replay this is. A later one has a higher number."""
     promise: Annotated[int, msgspec.Meta(ge=BEGINNING, le=END)]
     """No event that follows is earlier than this."""
+    item_files: Annotated[str, msgspec.Meta(max_length=2**16)] = ""
+    """The digest of the item files that the replay sends, which ingest then need not read."""
 
 
 def read_marker(key: bytes | None, value: bytes | None) -> Marker | None:

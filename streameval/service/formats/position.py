@@ -6,7 +6,7 @@ import msgspec
 from aiokafka import TopicPartition
 
 from streameval.core.errors import StreamevalError, UsageError
-from streameval.core.events import BEGINNING, Scale
+from streameval.core.events import BEGINNING, END, Scale
 from streameval.service.formats.journal import Place
 from streameval.service.kafka.records import read_tails
 from streameval.service.kafka.topics import partition_counts
@@ -33,6 +33,12 @@ class Position(msgspec.Struct):
     flushed_replay: int = 0
     lost: int = 0
     """Offsets that Kafka deleted before they were read."""
+    earliest: int = END
+    """When the first event was due."""
+    item_files: str = ""
+    """The digest of the item files that the journal holds."""
+    forget_offset: int = 0
+    """Of the first request to forget users that the journal does not hold."""
     topics: dict[str, dict[int, PartitionPosition]] = {}
 
     def newest(self) -> int:

@@ -52,7 +52,9 @@ class Clocks:
         clock.stored.newest = newest[-1]
         clock.heard_at = now
         clock.ahead.append((self._floor(clock), len(times)))
-        return times.clip(lower_bound=newest - self._lateness)
+        due = times.clip(lower_bound=newest - self._lateness)
+        self._position.earliest = min(self._position.earliest, int(due.to_numpy().min()))
+        return due
 
     def mark(self, partition: Partition, marker: Marker, now: float) -> None:
         clock = self._clocks[partition]
@@ -60,6 +62,7 @@ class Clocks:
         clock.stored.promise = max(clock.stored.promise, marker.promise)
         clock.stored.finished_replay = marker.replay if marker.stage == "end" else marker.replay - 1
         self._position.replay = max(self._position.replay, marker.replay)
+        self._position.item_files = marker.item_files or self._position.item_files
 
     def observe(self, partition: Partition, at_end: bool, fetched_at: float) -> None:
         """Silence lasts only up to the broker's last answer, so an outage makes no partition idle."""

@@ -37,10 +37,14 @@ class Haul:
     dead_letters: list[bytes] = field(default_factory=list)
     ignored: int = 0
     clamped: int = 0
+    unreadable_rows: int = 0
+    """Of item files. They are rejected, but are no records to make dead letters of."""
+    forget: list[str] = field(default_factory=list)
 
     def batch(self, watermark: int, last: bool = False) -> EventBatch:
         events = pl.concat([_NO_EVENTS, *self.events], how="diagonal")
-        return EventBatch(events, watermark, len(self.dead_letters), self.ignored, self.clamped, last)
+        rejected = len(self.dead_letters) + self.unreadable_rows
+        return EventBatch(events, watermark, rejected, self.ignored, self.clamped, last)
 
 
 class Intake:

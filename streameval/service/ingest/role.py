@@ -18,6 +18,7 @@ from streameval.service.ingest.term import Term, open_term
 from streameval.service.kafka import clients
 from streameval.service.role import Role
 from streameval.service.settings import ServiceSettings
+from streameval.sources.item_files import read_item_files
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,9 @@ class Ingest(Role):
 
     def __init__(self, settings: ServiceSettings) -> None:
         super().__init__(settings)
-        record_decoders(settings)  # A standby with a broken mapping should fail now, not when it is needed.
+        # A standby with a broken mapping or item file should fail now, not when it is needed.
+        record_decoders(settings)
+        read_item_files(settings)
         self._term: Term | None = None
         self._standing_by = False
 

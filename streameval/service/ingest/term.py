@@ -18,6 +18,7 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from streameval.core.events import SECOND
+from streameval.service.formats.forget import forget_partition
 from streameval.service.formats.journal import Place, encode_transaction
 from streameval.service.formats.position import (
     POSITION_KEY,
@@ -27,7 +28,9 @@ from streameval.service.formats.position import (
     read_position,
 )
 from streameval.service.ingest.clocks import Clocks
+from streameval.service.ingest.forget_requests import ForgetRequests
 from streameval.service.ingest.intake import Intake
+from streameval.service.ingest.item_files import ItemFiles
 from streameval.service.kafka import clients
 from streameval.service.kafka.records import fetched_at, records_left, send_all
 from streameval.service.kafka.topics import input_topics, partition_counts, partitions_of
@@ -61,9 +64,11 @@ async def open_term(settings: ServiceSettings) -> AsyncIterator["Term"]:
         new = Position(Place(int(time.time() * SECOND), 0), settings.scale())
         position = await read_position(settings) or new
         position.check_scale(settings)
-        consumer.assign(partitions)
+        consumer.assign([*partitions, forget_partition(settings)])
         await _resume(consumer, partitions, position)
-        yield Term(settings, producer, consumer, partitions, position)
+        items = await asyncio.to_thread(ItemFiles, settings, position)
+        requests = await ForgetRequests.resume(settings, consumer, partitions, position)
+        yield Term(settings, producer, consumer, partitions, position, items, requests)
 
 
 async def _resume(consumer: AIOKafkaConsumer, partitions: list[TopicPartition], position: Position) -> None:
@@ -90,8 +95,10 @@ class Term:
         consumer: AIOKafkaConsumer,
         partitions: list[TopicPartition],
         position: Position,
+        items: ItemFiles,
+        requests: ForgetRequests,
     ) -> None:
-        self._settings = settings
+        self._settings, self._items, self._requests = settings, items, requests
         self._producer = producer
         self._consumer = consumer
         self._partitions = partitions
@@ -137,12 +144,15 @@ class Term:
     async def _read(self, seconds_left: float) -> None:
         wait = min(seconds_left, _BUSY_SECONDS) if seconds_left > 0 else _BUSY_SECONDS
         fetched = await self._consumer.getmany(timeout_ms=wait * 1000 + 1)
+        await self._requests.add(fetched.pop(self._requests.partition, []))
         for partition, records in fetched.items():
             # In a thread, so that the next fetch, the running commit and heartbeats go on meanwhile.
             await asyncio.to_thread(self._intake.add, partition, records, time.time())
         await self._observe()
         self._clocks.advance()
-        ahead = self._clocks.too_far_ahead()
+        self._items.enter(self._intake.haul)
+        self._requests.enter(self._intake.haul)
+        ahead = self._clocks.too_far_ahead() | self._requests.to_pause()
         self._consumer.pause(*ahead)
         self._consumer.resume(*(self._consumer.paused() - ahead))
 
@@ -166,7 +176,7 @@ class Term:
     def _start_commit(self) -> asyncio.Task[None]:
         haul, first = self._intake.take(), self.position.next_batch
         batch = haul.batch(self.position.watermark, last=self.position.flush(self._counts))
-        batches = encode_transaction(batch, first, time.time())
+        batches = encode_transaction(batch, first, time.time(), haul.forget)
         self.position.next_batch = Place(first.journal, first.number + len(batches))
         position = msgspec.json.encode(self.position)
         return asyncio.create_task(self._commit(batches, haul.dead_letters, position))
