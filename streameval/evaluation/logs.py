@@ -1,6 +1,7 @@
 """Evaluates a whole log, with no broker."""
 
 import dataclasses
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
-from streameval.core.events import SECOND
+from streameval.core.events import SECOND, EventBatch
 from streameval.engine.protocol.history import BURST
 from streameval.engine.protocol.holdout import Holdout, Survey
 from streameval.engine.timeline import Timeline
@@ -24,8 +25,7 @@ from streameval.models.http import is_remote
 from streameval.sources.log import Log
 
 _BATCH = 65_536
-# Python models take so long that a progress bar would seem stuck.
-_PYTHON_BATCH = 4096
+_SMALLEST_BATCH, _BATCH_SECONDS = 4096, 0.5
 _BURSTY = 0.25
 
 Advance = Callable[[int], None]
@@ -70,12 +70,24 @@ def _run(
     compiled = all(each.model.runs_as == "compiled" for each in lanes[0].field.contestants.values())
     with ThreadPoolExecutor() as threads:
         spread: Callable[..., Iterator[None]] = threads.map if len(lanes) > 1 else map
-        batches = events.batches(_BATCH if compiled else _PYTHON_BATCH)
+        batches = events.batches(_BATCH) if compiled else _paced(events.batches(_BATCH))
         for batch in history.follow(batches, settings, lanes, monitor) if history else batches:
             list(spread(Lane.feed, lanes, [batch] * len(lanes)))
             monitor.update([evidence for lane in lanes if (evidence := lane.watch.evidence())])
             advance(0 if batch.last else len(batch.events) + batch.ignored)
     return build_report(settings, [lane.sums() for lane in lanes], monitor)
+
+
+def _paced(batches: Iterator[EventBatch]) -> Iterator[EventBatch]:
+    """Smaller batches for slow models, whose progress bar would seem stuck."""
+    size = _SMALLEST_BATCH
+    for batch in batches:
+        while len(batch.events) > size:
+            began = time.perf_counter()
+            yield EventBatch(batch.events[:size])
+            batch = dataclasses.replace(batch, events=batch.events[size:])
+            size = max(_SMALLEST_BATCH, int(size * _BATCH_SECONDS / (time.perf_counter() - began)))
+        yield batch
 
 
 def _lanes(events: Thinned, settings: Settings, watcher: Watcher | None) -> list[Lane]:

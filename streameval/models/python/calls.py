@@ -12,6 +12,8 @@ from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
 from streameval.core.steps import Steps
 
+Call = Callable[..., Any]
+
 _RATING_MODELS = (reco.Baseline, reco.FunkMF, reco.BiasedMF, base.Regressor)
 
 
@@ -31,36 +33,35 @@ def is_classifier(model: Any) -> bool:
 
 
 class Calls:
-    """`predict(user, item, at)` and `learn(user, item, y, at)` take ids, and the step's place."""
+    """`predict(user, item)` and `learn(user, item, y)` take ids, and the context of the step at `at`."""
 
-    predict: Callable[..., Any]
-    learn: Callable[..., Any]
+    predict: Call
+    learn: Call
 
     def __init__(self, model: Any, steps: Steps, context: list[str]) -> None:
-        self._model, self._steps, self._context = model, steps, context
+        self._model, self._steps, self._context, self.at = model, steps, context, 0
         self.has_rank = getattr(type(model), "rank", reco.base.Ranker.rank) is not reco.base.Ranker.rank
         predict, learn, x = model.predict_one, model.learn_one, self._x
         if isinstance(_innermost(model), base.Regressor | base.Classifier):
             if is_classifier(model):
                 predict = lambda features: model.predict_proba_one(features).get(True, 0)  # noqa: E731
-            self.predict = lambda user, item, at: predict({"user": user, "item": item} | x(at))
-            self.learn = lambda user, item, y, at: learn({"user": user, "item": item} | x(at), y)
+            self.predict = lambda user, item: predict({"user": user, "item": item} | x())
+            self.learn = lambda user, item, y: learn({"user": user, "item": item} | x(), y)
         elif context or _innermost(model) is not model:  # River's wrappers pass the ids on as keywords.
-            self.predict = lambda user, item, at: predict(x=x(at), user=user, item=item)
-            self.learn = lambda user, item, y, at: learn(x=x(at), y=y, user=user, item=item)
+            self.predict = lambda user, item: predict(x=x(), user=user, item=item)
+            self.learn = lambda user, item, y: learn(x=x(), y=y, user=user, item=item)
         else:
-            self.predict = lambda user, item, at: predict(user, item)
-            self.learn = lambda user, item, y, at: learn(user, item, y)
+            self.predict, self.learn = predict, learn
 
-    def scores(self, user: str, items: list[str], at: int) -> Array:
+    def scores(self, user: str, items: list[str]) -> Array:
         """Minus infinity for an item that the model would never recommend."""
         if not self.has_rank:
-            scores = np.array([self.predict(user, item, at) for item in items], np.float64)
+            scores = np.array([self.predict(user, item) for item in items], np.float64)
             if not (scores < np.inf).all():
                 raise ValueError("a score is not a finite number")
             return scores
         offered = set(items)
-        order = list(self._model.rank(user, set(items), *([self._x(at)] if self._context else [])))
+        order = list(self._model.rank(user, set(items), *([self._x()] if self._context else [])))
         if order and items and not any(isinstance(item, str) and item in offered for item in order):
             raise TypeError(f"rank must return ids from those that it was given, not {order[0]!r}")
         places = {item: -place for place, item in enumerate(order)}
@@ -79,8 +80,10 @@ class Calls:
         finally:
             self._model._rng = own
 
-    def _x(self, at: int) -> dict[str, Any]:
-        context = self._steps.contexts[self._steps.rows[at]["context"]] if self._steps.contexts else {}
+    def _x(self) -> dict[str, Any]:
+        if not (self._context and self._steps.contexts):
+            return {}
+        context = self._steps.contexts[self._steps.rows[self.at]["context"]]
         return {name: context[name] for name in self._context if context.get(name) is not None}
 
 
