@@ -66,3 +66,13 @@ def bytes_held(holder: Any) -> int:
         elif type(value).__module__.startswith("streameval."):
             waiting += vars(value).values()
     return sum(sizes.values())
+
+
+def add_up(tables: list[Array]) -> Array:
+    """Tables of sums, which may know different numbers of keys."""
+    if len(tables) == 1:
+        return tables[0]
+    total = np.zeros((max(len(table) for table in tables), tables[0].shape[1]))
+    for table in tables:
+        total[: len(table)] += table
+    return total

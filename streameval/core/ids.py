@@ -2,6 +2,7 @@
 
 import secrets
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -97,7 +98,7 @@ class Ids(Stateful):
     ([0, 1, 0], 'a')
     """
 
-    stored = ("text", "ends", "size")
+    stored: ClassVar[tuple[str, ...]] = ("text", "ends", "size")
 
     def __init__(self) -> None:
         self.text, self.ends, self.size = np.zeros(_WORD, np.uint8), np.zeros(1, np.int64), 0
@@ -121,25 +122,33 @@ class Ids(Stateful):
     def __len__(self) -> int:
         return self.size
 
-    def first(self, count: int) -> "Ids":
-        """A table of its own with the first `count` ids."""
-        ids = Ids()
-        ids.text, ids.ends = self.text[: self.ends[count] + _WORD].copy(), self.ends[: count + 1].copy()
-        ids.size = int(count)
-        ids.restored()
-        return ids
+    def keep(self, kept: Array) -> None:
+        """Drop the other ids, to the last byte. The numbers of the rest close up."""
+        lengths = np.diff(self.ends[: self.size + 1])
+        text = self.text[: self.ends[self.size]][kept.repeat(lengths)]
+        self.text = np.concatenate([text, np.zeros(_WORD, np.uint8)])
+        self.ends = np.concatenate([[0], lengths[kept].cumsum()])
+        self.size = len(self.ends) - 1
+        self.restored()
 
     def names(self) -> list[str]:
         """Every id, by number. It is the table's own list, not a copy."""
-        ends, text = self.ends[len(self._names) : self.size + 1].tolist(), self.text.data
-        self._names += [str(text[start:stop], "utf-8") for start, stop in pairwise(ends)]
-        return self._names
+        return self._decoded()
 
     def name(self, numbers: Array) -> pl.Series:
         """The ids of `numbers`; null for a negative one."""
+        if len(numbers) < self.size - len(self._series):  # A few are not worth decoding all.
+            text, ends = self.text.data, self.ends
+            few = [str(text[ends[n] : ends[n + 1]], "utf-8") if n >= 0 else None for n in numbers.tolist()]
+            return pl.Series(few, dtype=pl.String)
         if len(self._series) < self.size:
-            self._series.extend(pl.Series(self.names()[len(self._series) :], dtype=pl.String))
+            self._series.extend(pl.Series(self._decoded()[len(self._series) :], dtype=pl.String))
         return self._series.gather(pl.Series(numbers).replace(NO_ID, None))
+
+    def _decoded(self) -> list[str]:
+        ends, text = self.ends[len(self._names) : self.size + 1].tolist(), self.text.data
+        self._names += [str(text[start:stop], "utf-8") for start, stop in pairwise(ends)]
+        return self._names
 
     def _look_up(self, text: Array, ends: Array, add: bool) -> Array:
         hashes, numbers = np.empty(len(ends) - 1, np.int64), np.empty(len(ends) - 1, np.int32)

@@ -1,6 +1,6 @@
 """A growing list of numbers for each user or item, all in one array."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -8,9 +8,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from streameval.core import simd
 from streameval.core.arrays import Array, Record, grown, record_type
 from streameval.core.compiled import inline, integer, kernel
+from streameval.core.gone import Gone, Numbers
 from streameval.core.state import Stateful
 
 SPAN = record_type(start=np.int64, length=np.int32, room=np.int32)
+Side = Literal["users", "items"] | None
 
 
 class Lists(NamedTuple):
@@ -29,7 +31,9 @@ class Ragged(Stateful):
 
     stored = ("spans", "entries", "values", "used")
 
-    def __init__(self, with_values: bool = False) -> None:
+    def __init__(self, with_values: bool = False, by: Side = None, of: Side = None) -> None:
+        """`by` says whose lists they are, and `of` what their entries are, so that they can be forgotten."""
+        self._sides = by, of
         self.spans = np.zeros(0, SPAN)
         self.entries = np.zeros(1024, np.int32)
         self.values = np.zeros(len(self.entries) if with_values else 0, np.float64)
@@ -52,6 +56,18 @@ class Ragged(Stateful):
         self.entries, self.values = np.zeros(size, np.int32), np.zeros(size * bool(len(self.values)))
         _repack(old, self.lists(0))
 
+    def forget(self, gone: Gone) -> None:
+        self.drop(*(getattr(gone, side) if side else Numbers() for side in self._sides))
+
+    def drop(self, owners: Numbers, entries: Numbers) -> None:
+        """Empty these owners' lists, and take these entries out of the rest. No copy of them stays."""
+        if (owners or entries) and self.used[0]:
+            owners.clear(self.spans)
+            if entries:
+                _strike(self.lists(0), entries.mask)
+            self.grow()
+            self.restored()
+
 
 @inline
 def _move(old: Lists, span: Record, new: Lists, room: int) -> None:
@@ -69,6 +85,19 @@ def _repack(old: Lists, new: Lists) -> None:
     new.used[0] = 0
     for span in old.spans:
         _move(old, span, new, integer(span.room))
+
+
+@kernel
+def _strike(lists: Lists, struck: Array) -> None:
+    for span in lists.spans:
+        end = span.start
+        for at in range(span.start, span.start + span.length):
+            if not struck[min(lists.entries[at], len(struck) - 1)]:
+                lists.entries[end] = lists.entries[at]
+                if len(lists.values):
+                    lists.values[end] = lists.values[at]
+                end += 1
+        span.length = end - span.start
 
 
 @kernel

@@ -3,6 +3,8 @@
 import copy
 from typing import Any, ClassVar, Self
 
+from streameval.core.gone import Gone
+
 
 class Stateful:
     """Names the attributes that must survive a restart. The rest derive from them and the settings.
@@ -11,6 +13,9 @@ class Stateful:
     """
 
     stored: ClassVar[tuple[str, ...]] = ()
+    by_user: ClassVar[tuple[str, ...]] = ()
+    by_item: ClassVar[tuple[str, ...]] = ()
+    """The arrays with a row for each user, or for each item, in which zeros stand for a new one."""
 
     def state(self) -> dict[str, Any]:
         """The stored values by their paths. They are the live ones, not copies."""
@@ -37,6 +42,16 @@ class Stateful:
 
     def restored(self) -> None:
         """Rebuild whatever derives from the stored attributes."""
+
+    def forget(self, gone: Gone) -> None:
+        """Called between steps. Override it for whatever else holds the numbers of users or items."""
+        for names, numbers in ((self.by_user, gone.users), (self.by_item, gone.items)):
+            for name in names:
+                numbers.clear(getattr(self, name))
+        for value in map(vars(self).get, self.stored):  # Not the properties, which may be costly.
+            for part in value.values() if isinstance(value, dict) else (value,):
+                if isinstance(part, Stateful):
+                    part.forget(gone)
 
     def _parts(self) -> dict[str, Any]:
         parts: dict[str, Any] = {}

@@ -6,6 +6,7 @@ import numpy as np
 
 from streameval.core.arrays import Array
 from streameval.core.draws import fractions
+from streameval.core.ids import NO_ID
 from streameval.core.steps import CLICK, RATING
 from streameval.drills.attacks.plan import AttackPlan, plan_attack
 from streameval.drills.injection import fake_steps
@@ -69,7 +70,7 @@ def attack_drill(span: Span, drill: AttackDrill, timeline: Timeline, key: np.uin
 
 def _questions(span: Span, plan: AttackPlan, kind: int, key: np.uint64) -> Array:
     """A sample of the users who were lately active, each about each target."""
-    users = np.unique(span.knowledge.latest_users[: span.knowledge.events])
+    users = np.setdiff1d(span.knowledge.latest_users[: span.knowledge.events], NO_ID)
     panel = np.sort(users[np.argsort(fractions(key, users))[:PANEL]])
     return questions(panel.repeat(len(plan.targets)), np.tile(plan.targets, len(panel)), kind)
 

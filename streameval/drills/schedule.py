@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from streameval.core.arrays import Array
 from streameval.core.draws import stream_key
 from streameval.core.errors import UsageError
 from streameval.core.events import END
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.core.steps import Steps
 from streameval.drills.adaptivity import drift_drill, staleness_drill
@@ -96,9 +98,7 @@ class Drills(Stateful):
             self._plan_next(span)
         for span in self.spans.values():
             if first["number"] < span.start + self._length:
-                span.kept.put(
-                    steps.rows[: bisect_right(steps["number"], span.start + self._length - 1)], steps.contexts
-                )
+                span.keep(steps.rows[: bisect_right(steps["number"], span.start + self._length - 1)], steps)
         self.knowledge.observe(steps)
 
     def work(self, timeline: Timeline, finish: bool) -> None:
@@ -123,6 +123,19 @@ class Drills(Stateful):
             else:
                 self._work = work, done
                 return
+
+    def abandon(self, users: pl.Series, timeline: Timeline) -> None:
+        """Give up the running drills, if they may hold any of these users."""
+        if any((span if span.apart else timeline).users.find(users) for span in self.spans.values()):
+            self.spans, self._work = {}, None
+
+    def before_sweep(self, timeline: Timeline) -> None:
+        """A running drill's copies forget nobody, so they can no longer share the lane's numbers."""
+        for span in self.spans.values():
+            span.part_from(timeline)
+
+    def forget(self, gone: Gone) -> None:
+        self.knowledge.forget(gone)
 
     def _plan_next(self, span: Span) -> None:
         if self._points is not None:
@@ -163,7 +176,7 @@ class Drills(Stateful):
     def _fitting(self, knowledge: Knowledge) -> dict[str, Scenario]:
         """An attack that was asked for by name always fits, so that it says why it cannot run."""
         ratings = bool(knowledge.rated.any())
-        clicks = knowledge.events > knowledge.rated.sum() and self._workshop.k > 0
+        clicks = knowledge.events > knowledge.ratings and self._workshop.k > 0
         return {
             name: each
             for name, each in self._settings.scenarios().items()
@@ -176,6 +189,8 @@ class Drills(Stateful):
 def _drill(
     name: str, scenario: Scenario, span: Span, timeline: Timeline, key: np.uint64
 ) -> Work[list[Measure]]:
+    if not len(span.knowledge.known_items()):
+        raise UsageError("every item had been forgotten when the drill began")
     if isinstance(scenario, DriftDrill):
         return drift_drill(span, scenario, timeline, key)
     if isinstance(scenario, AttackDrill):

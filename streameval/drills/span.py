@@ -10,11 +10,13 @@ import numpy as np
 
 from streameval.core.arrays import Array, inserted, picked
 from streameval.core.state import Stateful
-from streameval.core.steps import RATING, STEP, Steps
+from streameval.core.steps import ITEM, RATING, STEP, Steps
+from streameval.core.tags import TagSets
 from streameval.drills.attacks.knowledge import Knowledge
 from streameval.engine.protocol.backlog import Backlog
 from streameval.engine.protocol.protocol import Protocol
 from streameval.engine.protocol.requests import Requests
+from streameval.engine.roster import Roster
 from streameval.engine.settings import EngineSettings
 from streameval.engine.timeline import Timeline
 from streameval.models.base import Model
@@ -61,7 +63,19 @@ class Played(NamedTuple):
 
 
 class Span(Stateful):
-    stored = ("start", "scenario", "models", "protocol", "knowledge", "detector", "kept")
+    stored = (
+        "start",
+        "scenario",
+        "models",
+        "protocol",
+        "knowledge",
+        "detector",
+        "kept",
+        "apart",
+        "users",
+        "items",
+        "tags",
+    )
 
     def __init__(self, workshop: Workshop, start: int) -> None:
         self.workshop, self.start = workshop, start
@@ -70,7 +84,26 @@ class Span(Stateful):
         self.models = {name: build() for name, build in workshop.models.items()}
         self.protocol, self.knowledge, self.kept = workshop.protocol(), Knowledge(), Backlog()
         self.detector = workshop.detector() if workshop.detector else None
+        self.apart, self.users, self.items, self.tags = False, Roster(), Roster(), TagSets()
+        """Whether it has ids of its own, which it takes before the lane gives any number to another."""
         self._twins: dict[Hashable, dict[str, Played]] = {}
+
+    def part_from(self, timeline: Timeline) -> None:
+        if not self.apart:
+            self.apart = True
+            for name in ("users", "items", "tags"):
+                getattr(self, name).copy_from(getattr(timeline, name))
+
+    def keep(self, rows: Array, steps: Steps) -> None:
+        """`rows` are some of `steps`."""
+        if self.apart:
+            rows = picked(rows, slice(None))
+            acts, tagged = rows["kind"] != ITEM, (rows["kind"] == ITEM) & (rows["tags"] >= 0)
+            rows["user"][acts] = self.users.number(steps.users.name(rows["user"][acts]))
+            rows["item"] = self.items.number(steps.items.name(rows["item"].copy()))
+            if tagged.any():
+                rows["tags"][tagged] = self.tags.number(steps.tags.lists(rows["tags"][tagged]))
+        self.kept.put(rows, steps.contexts)
 
     def rows(self) -> Array:
         """A copy of the span's steps, as the timeline made them."""
@@ -81,8 +114,10 @@ class Span(Stateful):
     def ids(self, timeline: Timeline) -> Timeline:
         """A timeline for a scenario to add its own ids to. It lacks those that came after the span."""
         own, rows = copy.copy(timeline), self.kept.steps
-        own.users = timeline.users.first(max(self.knowledge.users, rows["user"].max() + 1))
-        own.items = timeline.items.first(max(self.knowledge.items, rows["item"].max() + 1))
+        if self.apart:
+            own.users, own.items, own.tags = self.users, self.items, self.tags
+        own.users = own.users.first(max(self.knowledge.users, rows["user"].max() + 1))
+        own.items = own.items.first(max(self.knowledge.items, rows["item"].max() + 1))
         return own
 
     def play(self, rows: Array, ids: Timeline, frozen: bool = False) -> Work[dict[str, Played]]:

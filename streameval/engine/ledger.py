@@ -3,15 +3,19 @@
 Nothing is ever subtracted: a window's sums are added up afresh from the panes that it still holds.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from streameval.core.arrays import Array, grown
 from streameval.core.compiled import kernel
+from streameval.core.gone import Numbers
 from streameval.core.state import Stateful
+from streameval.core.steps import GROUPS
 from streameval.engine.windows import WHOLE_STREAM, Window
+
+Condense = Callable[[Array], Array]
 
 
 class Cut(NamedTuple):
@@ -65,7 +69,10 @@ def _append(
 
 
 class Panes(Stateful):
-    """A log with a row for each key of each pane, oldest first. An empty pane has no rows."""
+    """A log with a row for each key of each pane, oldest first. An empty pane has no rows.
+
+    The rows of a retired key stay until their panes leave, under a negative key that only tells its group.
+    """
 
     stored = ("panes", "keys", "values", "used")
 
@@ -80,7 +87,7 @@ class Panes(Stateful):
 
     def restored(self) -> None:
         self._places = np.zeros(self.keys[: self.used].max(initial=0) + 1, np.int32)
-        self._places[self.keys[: self.used]] = np.arange(self.used)
+        self._find_places()
 
     def add(
         self, panes: Array, keys: Array, values: Array, key_count: int, oldest: int, rule: tuple[int, bool]
@@ -98,6 +105,34 @@ class Panes(Stateful):
         _add(sums, self.keys[held].reshape(-1, 1), self.values[held], replaces)
         return sums
 
+    def rows(self, oldest: int) -> int:
+        return self.used - int(self._held(oldest).start)
+
+    def retired_sums(self, oldest: int, replaces: bool) -> Array:
+        held = self._held(oldest)
+        keys = ~self.keys[held]
+        sums = np.zeros((max(0, keys.max(initial=-1) + 1), self.values.shape[1]))
+        _add(sums, keys.reshape(-1, 1), self.values[held], replaces)
+        return sums
+
+    def retire(self, gone: Numbers) -> None:
+        keys = self.keys[: self.used]
+        if not (leaving := gone.among(keys)).any():
+            return
+        rows = np.flatnonzero(leaving | (keys < 0))
+        old, which = np.unique(keys[rows], return_inverse=True)
+        groups = np.where(old < 0, ~old, old) % GROUPS
+        order, turns = groups.argsort(kind="stable"), np.empty(len(old), np.int64)
+        turns[order] = np.arange(len(old)) - groups[order].searchsorted(groups[order])
+        keys[rows] = ~(turns * GROUPS + groups)[which]
+
+    def drop(self, gone: Numbers) -> None:
+        kept = np.flatnonzero(~gone.among(self.keys[: self.used]))
+        if len(kept) < self.used:
+            self.panes, self.keys, self.values = self.panes[kept], self.keys[kept], self.values[kept]
+            self.used = len(kept)
+            self._find_places()
+
     def _held(self, oldest: int) -> slice:
         return slice(int(self.panes[: self.used].searchsorted(oldest)), self.used)
 
@@ -109,11 +144,16 @@ class Panes(Stateful):
         self.panes, self.keys, self.values = (
             grown(a[held], room) for a in (self.panes, self.keys, self.values)
         )
-        self._places[self.keys[: self.used]] = np.arange(self.used)
+        self._find_places()
+
+    def _find_places(self) -> None:
+        keys = self.keys[: self.used]
+        live = np.flatnonzero(keys >= 0)
+        self._places[keys[live]] = live
 
 
 class Ledger(Stateful):
-    stored = ("whole", "key_count", "windows")
+    stored = ("whole", "key_count", "windows", "retired")
 
     def __init__(self, width: int, windows: list[str], groups: int = 0, replaces: bool = False) -> None:
         """With `groups`, keys come in runs of that many, and windows keep only the first run's apart.
@@ -123,6 +163,8 @@ class Ledger(Stateful):
         self._rule = (groups, replaces)
         self.whole, self.key_count = np.zeros((0, width)), 0
         self.windows = {name: Panes(width) for name in windows}
+        self.retired = np.zeros((0, width))
+        """The whole stream's sums of the retired keys, condensed."""
 
     def add(self, at: Array, keys: Array, values: Array, cuts: Mapping[str, Cut]) -> None:
         """Add each row of `values`, which belongs to step `at`, to each of its non-negative `keys`."""
@@ -145,6 +187,30 @@ class Ledger(Stateful):
             for name, pane in oldest.items()
         }
         return {WHOLE_STREAM: self.whole[: self.key_count].copy()} | windows
+
+    def condensed(self, oldest: Mapping[str, int], condense: Condense) -> dict[str, Array]:
+        """`sums` as `condense` leaves them, with those of the retired keys."""
+        sums = {name: condense(table) for name, table in self.sums(oldest).items()}
+        if len(self.retired):
+            sums[WHOLE_STREAM] += self.retired
+            for name, pane in oldest.items():
+                sums[name] += condense(self.windows[name].retired_sums(pane, self._rule[1]))
+        return sums
+
+    def retire(self, gone: Numbers, condense: Condense) -> None:
+        """Free these keys, but keep what they add to `condensed`, which must give a row for each group."""
+        if len(keys := gone.below(self.key_count)):
+            leaving = np.zeros((keys[-1] + 1, self.whole.shape[1]))
+            leaving[keys], self.whole[keys] = self.whole[keys], 0
+            self.retired = condense(leaving) + (self.retired if len(self.retired) else 0)
+            for panes in self.windows.values():
+                panes.retire(gone)
+
+    def drop(self, gone: Numbers) -> None:
+        """Free these keys, and lose their sums."""
+        gone.clear(self.whole)
+        for panes in self.windows.values() if gone else ():
+            panes.drop(gone)
 
 
 def cuts_of(

@@ -21,7 +21,7 @@ def _count(spent: Array, users: Array, minutes: Array, cap: int, allowed: Array)
 
 
 class RateCap(Stateful):
-    stored = ("spent",)
+    stored = by_user = ("spent",)
 
     def __init__(self, cap: int) -> None:
         self._cap = cap

@@ -27,6 +27,9 @@ class EngineSettings(ProtocolSettings):
     """How many of the latest event ids a repeat is recognised among."""
     rate_cap: Annotated[int, msgspec.Meta(ge=1)] | None = None
     """The most events of one user that count in a minute."""
+    forget_users_after: Duration | None = None
+    forget_items_after: Duration | None = None
+    """How long one may go without an event before everything about it is dropped."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,6 +46,18 @@ class EngineSettings(ProtocolSettings):
         if len(set(names)) < len(names) or len(names) > MOST_WINDOWS:
             raise UsageError(f"windows: name up to {MOST_WINDOWS}, each once")
         microseconds(self.lateness, "lateness")
+        for side in ("users", "items"):
+            if self.forget_after(side) == 0:
+                raise UsageError(f"forget_{side}_after: must be longer than zero")
+            if self.forget_after(side) and self.holdout:
+                raise UsageError(f"forget_{side}_after: a hold-out tests last, so it cannot forget")
+        if microseconds(self.item_idle or 0, "item_idle") > (self.forget_after("items") or math.inf):
+            raise UsageError("forget_items_after: must be at least as long as item_idle")
+
+    def forget_after(self, side: str) -> int | None:
+        """`side` is "users" or "items"."""
+        duration = getattr(self, setting := f"forget_{side}_after")
+        return None if duration is None else microseconds(duration, setting)
 
     def scale(self) -> Scale:
         return self.rating_scale or DEFAULT_SCALE

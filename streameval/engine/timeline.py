@@ -1,13 +1,15 @@
 """Puts events in order, drops repeats, and makes a test-then-train step of each."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
 import polars as pl
 
 from streameval.core.arrays import Array
-from streameval.core.events import BEGINNING, EventBatch, Kind
-from streameval.core.ids import NO_ID, Ids
+from streameval.core.events import BEGINNING, END, EventBatch, Kind
+from streameval.core.gone import Gone, Numbers
+from streameval.core.ids import NO_ID
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, ITEM, RATING, STEP
 from streameval.core.tags import TagSets
@@ -15,7 +17,9 @@ from streameval.engine.links import Links
 from streameval.engine.numbered import Numbered, number_items, set_aside
 from streameval.engine.rate_cap import RateCap
 from streameval.engine.repeats import Repeats
+from streameval.engine.roster import Roster
 from streameval.engine.settings import EngineSettings
+from streameval.engine.sweeper import Sweeper
 from streameval.engine.waiting import Waiting
 
 _ASIDE = {
@@ -71,6 +75,7 @@ class Timeline(Stateful):
         "began",
         "links",
         "nobody",
+        "sweeper",
     )
     latest: Numbered
     """The events that `steps` took last, with those that are no steps."""
@@ -79,11 +84,14 @@ class Timeline(Stateful):
         self._relevant_from = settings.positive_from()
         self.waiting, self.repeats = Waiting(), Repeats(settings.dedupe_horizon)
         self.rate_cap = RateCap(settings.rate_cap) if settings.rate_cap else None
-        self.users, self.items, self.tags = Ids(), Ids(), TagSets()
+        self.users, self.items, self.tags = Roster(), Roster(), TagSets()
         self.counts = Counts()
         self.clock = BEGINNING
         self.began: int | None = None
-        self.links, self._holds_out = Links(), settings.holdout is not None
+        self.links, self._holds_out = Links(settings.forget_after("users")), settings.holdout is not None
+        self.sweeper = Sweeper(settings)
+        # A link that may be forgotten in mid-batch cannot be followed ahead of its event's turn.
+        self._links_expire = settings.forget_users_after is not None
         self.nobody = False
         """Whether `users` holds the stand-in for a missing user."""
 
@@ -95,8 +103,11 @@ class Timeline(Stateful):
     def tell(self) -> dict[str, int]:
         return asdict(self.counts) | {
             "pending": len(self.waiting),
-            "users": len(self.users) - self.nobody,
-            "items": len(self.items),
+            "users": self.users.ever() - self.nobody,
+            "items": self.items.ever(),
+            "forgotten_users": self.users.forgotten,
+            "forgotten_items": self.items.forgotten,
+            "item_numbers": len(self.items),
         }
 
     def admit(self, batch: EventBatch) -> pl.DataFrame:
@@ -104,7 +115,8 @@ class Timeline(Stateful):
         self.counts.rejected += batch.rejected
         self.counts.ignored += batch.ignored
         self.counts.clamped += batch.clamped
-        events = self.links.resolve(self._without_repeats(self.waiting.release(batch)))
+        events = self._without_repeats(self.waiting.release(batch))
+        events = events if self._links_expire else self.links.resolve(events)
         if (
             self._holds_out and (aside := set_aside(events)).any()
         ):  # A hold-out has no one timeline to join on.
@@ -114,7 +126,8 @@ class Timeline(Stateful):
 
     def steps(self, events: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
         """The steps, and the events that they stand for: those within the rate cap."""
-        self.latest = numbered = self._number(events)
+        self.latest = numbered = self._number(self.links.resolve(events) if self._links_expire else events)
+        self.sweeper.touch_items(numbered)
         events, kinds, clock, numbers, users, items = numbered[:6]
         if numbered.aside.any():
             self._count_aside(numbered)
@@ -133,6 +146,7 @@ class Timeline(Stateful):
         steps["value"] = events["value"].to_numpy()
         if not acts.all():
             self._describe_items(steps, events)
+            self.sweeper.describe(steps, len(self.items))
         if self.began is None and acts.any():
             self.began = int(clock[acts.argmax()])
         for name, which in (("ratings", kinds == RATING), ("clicks", kinds == CLICK), ("item_events", ~acts)):
@@ -140,6 +154,43 @@ class Timeline(Stateful):
         self.counts.late += int(np.count_nonzero(late))
         self.counts.positives += int(np.count_nonzero(positive))
         return steps, events
+
+    def between_sweeps(self, events: pl.DataFrame) -> Iterator[tuple[Gone | None, pl.DataFrame]]:
+        """Cuts where a sweep is due. Forget what comes with a part, and take its steps, before the next."""
+        if self._next_sweep() == END:
+            yield None, events
+            return
+        clock, start = np.maximum.accumulate(np.maximum(events["time"].to_numpy(), self.clock)), 0
+        while start < len(events):
+            gone = None
+            if clock[start] >= self._next_sweep():
+                self.clock = int(clock[start])
+                self.links.drop(self.links.idle.overdue(self.clock))
+                gone = self.sweeper.overdue(self.clock, self.tags, self.users.find(pl.Series([""])))
+            stop = int(clock.searchsorted(self._next_sweep()))
+            yield gone, events[start:stop]
+            start = stop
+
+    def erase(self, users: list[str]) -> pl.Series:
+        """Drop their waiting events and links. Returns their ids, with the anonymous ids that were theirs."""
+        named = pl.Series(users, dtype=pl.String)
+        ids = pl.concat([named, self.links.aliases_of(named), self.waiting.aliases_of(named)])
+        ids = ids.filter(ids != "")
+        self.counts.ignored += self.waiting.drop(ids)
+        aliases = self.links.aliases.number(ids, add=False)
+        self.links.drop(Numbers(aliases[aliases != NO_ID]))
+        vars(self).pop("latest", None)
+        return ids
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        self.users.release(gone.users)
+        self.items.release(gone.items)
+        if gone.tag_sets:
+            self.tags = self.tags.without(gone.tag_sets, gone.tags)
+
+    def _next_sweep(self) -> int:
+        return min(self.sweeper.users.due, self.sweeper.items.due, self.links.idle.due)
 
     def _number(self, events: pl.DataFrame) -> Numbered:
         clock = np.maximum.accumulate(np.maximum(events["time"].to_numpy(), self.clock))
@@ -150,6 +201,9 @@ class Timeline(Stateful):
         if names.null_count():
             names, self.nobody = names.fill_null(""), True
         users[by_user] = self.users.number(names)
+        if self._links_expire:
+            self.sweeper.users.touch(users, clock)
+            self.links.touch(events, clock)
         acts = by_user & ~aside
         if self.rate_cap is not None:
             allowed = self.rate_cap.allowed(np.where(acts, users, NO_ID), clock)

@@ -1,8 +1,10 @@
 """Holds a stream's events until the watermark says that nothing earlier is to come."""
 
+import io
+
 import polars as pl
 
-from streameval.core.events import ARRIVAL_SCHEMA, SCHEMA, EventBatch
+from streameval.core.events import ARRIVAL_SCHEMA, SCHEMA, EventBatch, served_column
 from streameval.core.state import Stateful
 
 _ORDER = ARRIVAL_SCHEMA.names()
@@ -43,6 +45,25 @@ class Waiting(Stateful):
             due.append(run[:cut])
             self._keep(run[cut:])
         return _in_order(_joined(due)) if len(due) > 1 else due[0] if due else batch.events.clear()
+
+    def aliases_of(self, users: pl.Series) -> pl.Series:
+        """The anonymous ids that these users' events carry."""
+        events = self.events
+        return (
+            served_column(events, "anonymous_id").filter(events["user"].is_in(users.implode())).drop_nulls()
+        )
+
+    def drop(self, users: pl.Series) -> int:
+        """Drop these users' events, and return how many there were."""
+        held, events = len(self), self.events
+        events = events.filter(~pl.col("user").is_in(users.implode()).fill_null(False))
+        if "anonymous_id" in events.columns:
+            alias = pl.col("anonymous_id")
+            events = events.with_columns(anonymous_id=pl.when(~alias.is_in(users.implode())).then(alias))
+        # A frame's texts share their buffers with rows that have left it. The oldest layout copies each.
+        packed = events.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+        self.events = pl.read_ipc_stream(io.BytesIO(packed.getvalue()))
+        return held - len(self)
 
     def _keep(self, run: pl.DataFrame) -> None:
         if len(run):

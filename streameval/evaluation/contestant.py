@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
+from streameval.core.gone import Gone
 from streameval.core.ids import Ids
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
@@ -66,14 +67,21 @@ class Contestant(Stateful):
         for name, tally in self.tallies.items():
             self.ledgers[name].add(*tally.entries(observed), cuts)
 
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        for name, tally in self.tallies.items():
+            if tally.grouped:
+                self.ledgers[name].retire(tally.keys_of(gone), tally.condense)
+            else:
+                self.ledgers[name].drop(tally.keys_of(gone))
+
     def run(self) -> Run:
         error = self.model.first_error or ("a score is not a finite number" if self.failures else None)
         return Run(self.model.runs_as, self.failures, error, self.learnt)
 
     def sums(self, oldest: Mapping[str, int], present: Array) -> dict[str, dict[str, Array]]:
         sums = {
-            name: {window: tally.condense(table) for window, table in self.ledgers[name].sums(oldest).items()}
-            for name, tally in self.tallies.items()
+            name: self.ledgers[name].condensed(oldest, tally.condense) for name, tally in self.tallies.items()
         }
         rows: dict[type[Tally], list[Any]] = {}
         if Footprint in self._kinds:

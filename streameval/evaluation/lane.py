@@ -1,6 +1,6 @@
 """A lane: the whole engine. It learns from every event and tests its own share of the users."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
 from streameval.core.events import SCHEMA, EventBatch, extra_column
+from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, RATING, Steps
@@ -76,7 +77,7 @@ class Lane(Stateful):
             else int(((admitted["kind"].to_numpy() <= CLICK) & ~set_aside(admitted)).sum())
         )
         self._last_number = self.timeline.events + coming - 1
-        for part in in_parts(admitted, self._part):
+        for part in self._swept(admitted):
             before = self._now()
             rows, events = self.timeline.steps(part)
             self.protocol.slices.number_values(rows, events)
@@ -88,7 +89,9 @@ class Lane(Stateful):
                 self.field.rerank(steps, self._probes(steps))
             for stretch in self.watch.split(rows) if len(rows) else ():
                 ids = self.timeline
-                self.watch.before(Steps(stretch, ids.users, ids.items, contexts=contexts), self.protocol)
+                self.watch.before(
+                    Steps(stretch, ids.users, ids.items, tags=ids.tags, contexts=contexts), self.protocol
+                )
                 self._evaluate(self.protocol.pass_time(stretch, self.timeline), contexts, before)
                 before = {"number": stretch["number"][-1] - 1, "time": stretch["time"][-1]}
             self.judge.settle(self.timeline)
@@ -96,14 +99,22 @@ class Lane(Stateful):
         if batch.last:
             self._finish()
 
+    def forget_users(self, ids: list[str]) -> None:
+        """Drop all that is held about these users and their anonymous ids. Call it in every lane alike."""
+        names = self.timeline.erase(ids)
+        if self.watch.drills is not None:
+            self.watch.drills.abandon(names, self.timeline)
+        if users := self.timeline.users.find(names):
+            self._sweep(Gone(users))
+
     def sums(self) -> LaneSums:
         timeline, protocol, oldest = self.timeline, self.protocol, self._oldest_panes()
-        warm_users, warm_items = protocol.history.warm(self._settings.warm_from)
+        warm_users, warm_items = protocol.history.warm()
         facts = timeline.tell() | {
             "began": timeline.began,
             "clock": timeline.clock if timeline.events or timeline.counts.lists else None,
-            "cold_users": len(timeline.users) - timeline.nobody - warm_users,
-            "cold_items": len(timeline.items) - warm_items,
+            "cold_users": timeline.users.ever() - timeline.nobody - warm_users,
+            "cold_items": timeline.items.ever() - warm_items,
             "bursts": protocol.history.bursts,
             "slices": protocol.slices.names(),
             "served": self.judge.tell(),
@@ -125,6 +136,21 @@ class Lane(Stateful):
             *found,
             self.judge.sums(oldest),
         )
+
+    def _swept(self, events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """The events in parts, between which idle users and items are forgotten."""
+        for whole in in_parts(events, self._part):
+            for gone, part in self.timeline.between_sweeps(whole):
+                if gone:
+                    self._sweep(gone)
+                yield part
+
+    def _sweep(self, gone: Gone) -> None:
+        for rows in self.protocol.last_steps(gone, self.timeline):
+            self._evaluate(rows, [], self._now())
+        if self.watch.drills is not None:
+            self.watch.drills.before_sweep(self.timeline)
+        self.forget(gone)
 
     def _finish(self) -> None:
         self.watch.work(self.timeline, finish=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Array
+from streameval.core.arrays import Array, add_up
 from streameval.core.steps import GROUPS
 from streameval.detectors.drift.findings import in_order
 from streameval.detectors.drift.monitor import DriftMonitor
@@ -21,7 +21,7 @@ from streameval.evaluation.course import Course
 from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
 from streameval.evaluation.served import Served, build_served
 from streameval.evaluation.settings import REFERENCE, Settings, default_models
-from streameval.evaluation.sums import LaneSums, add_up
+from streameval.evaluation.sums import LaneSums
 from streameval.evaluation.watch import drift_monitor, serving_drifts
 from streameval.metrics.families.accuracy import Errors
 from streameval.metrics.families.ranking import Ranks

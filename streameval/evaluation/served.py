@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Array
+from streameval.core.arrays import Array, add_up
 from streameval.core.steps import GROUPS
 from streameval.engine.windows import WHOLE_STREAM
 from streameval.evaluation.comparison import Comparison, compare
 from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
 from streameval.evaluation.settings import Settings
-from streameval.evaluation.sums import LaneSums, add_up
+from streameval.evaluation.sums import LaneSums
 from streameval.experiments import off_policy
 from streameval.experiments.verdicts import Result
 from streameval.metrics.declaration import Metric
@@ -163,7 +163,7 @@ def build_served(
         {*own, *lanes[0].runs, *(f"reference: {role}" for role in settings.reference_names())},
         tables,
     )
-    present = np.concatenate([facts["present"], np.zeros(facts["items"], np.bool_)])
+    present = np.concatenate([facts["present"], np.zeros(facts["item_numbers"], np.bool_)])
     facts, metrics = {**facts, "slices": [], "present": present}, settings.list_metrics()
     served = Served(names["join"] if names["cells"] else {}, list(cells.members))
     for kind in dict.fromkeys(metric.tally for metric in metrics if not metric.curve):

@@ -51,16 +51,6 @@ def decode_sums(encoded: bytes) -> LaneSums:
     return msgspec.msgpack.decode(encoded[1:], type=LaneSums, dec_hook=_unpack)
 
 
-def add_up(tables: list[Array]) -> Array:
-    """Lanes may know different numbers of keys."""
-    if len(tables) == 1:
-        return tables[0]
-    total = np.zeros((max(len(table) for table in tables), tables[0].shape[1]))
-    for table in tables:
-        total[: len(table)] += table
-    return total
-
-
 def _pack(table: Array) -> Any:
     """Most keys have nothing in a short window, so only the others are sent."""
     keys = np.flatnonzero(table.any(axis=1)).astype("<i4")

@@ -10,6 +10,7 @@ from streameval.core.arrays import Array, Record, aligned, grown, record_type
 from streameval.core.compiled import inline, integer, kernel, subroutine
 from streameval.core.draws import draw, stream_key
 from streameval.core.events import BEGINNING, SECOND
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.core.steps import ITEM, Steps
 
@@ -36,6 +37,8 @@ class _State(NamedTuple):
     items: Array
     sketches: Array
     totals: Array
+    reuses: Array
+    """How often each user's number has been given up. Its next holder gets a sign of their own."""
     tag_members: Array
     tag_ends: Array
     sketch_sum: Array
@@ -60,7 +63,8 @@ def _apply(state: _State, step: Record, at: int, direction: int) -> None:
         if step.happens and not step.repeat:
             totals.users += direction * (step.user_events == 0)
             item.users += direction
-            change = direction if draw(_KEY, step.user) >> np.uint64(63) else -direction
+            reuses = state.reuses[step.user] if step.user < len(state.reuses) else 0
+            change = direction if draw(_KEY, reuses << 32 | step.user) >> np.uint64(63) else -direction
             item.length += 2 * change * state.sketches[step.item, step.user % SKETCH] + 1
             state.sketches[step.item, step.user % SKETCH] += change
 
@@ -136,13 +140,14 @@ def _walk(state: _State, steps: Array, lists: Array, ks: Array, table: Array, ke
 class ItemHistory(Stateful):
     """All models share it: each one's lists are described by going through the batch and back again."""
 
-    stored = ("items", "sketches", "totals")
+    stored = ("items", "sketches", "totals", "reuses")
+    by_item = ("items", "sketches")
 
     def __init__(self) -> None:
         self.items, self.totals = np.zeros(0, _ITEM), np.zeros(1, _TOTALS)
         self.totals["clock"] = BEGINNING
         self.sketches = aligned((0, SKETCH), np.int16)
-        self._tag_sum = np.zeros(0)
+        self.reuses, self._tag_sum = np.zeros(0, np.int32), np.zeros(0)
 
     def describe(self, steps: Steps, lists: Array, ks: list[int]) -> Array:
         """The columns of `DESCRIPTION`, for each k of each list that `steps` asked for."""
@@ -155,6 +160,15 @@ class ItemHistory(Stateful):
         _walk(self._state(steps), steps.rows, *nothing, True)
         self.totals["clock"] = steps["time"].max(initial=self.totals["clock"][0])
 
+    def forget(self, gone: Gone) -> None:
+        """An item's counts and sketch are sums over all users so far, and stay."""
+        super().forget(gone)
+        if gone.users:
+            self.reuses = grown(self.reuses, gone.users.sorted[-1] + 1)
+            self.reuses[gone.users.sorted] += 1
+        if gone.tag_sets:
+            self.items["tags"] = gone.tag_sets.plus_one().closed_up(self.items["tags"])
+
     def _state(self, steps: Steps) -> _State:
         self.items, self.sketches = (
             grown(self.items, len(steps.items)),
@@ -162,4 +176,6 @@ class ItemHistory(Stateful):
         )
         self._tag_sum = grown(self._tag_sum, len(steps.tags.names))
         scratch = (aligned(SKETCH, np.float32), self._tag_sum, np.zeros(len(steps), np.int32))
-        return _State(self.items, self.sketches, self.totals, steps.tags.members, steps.tags.ends, *scratch)
+        return _State(
+            self.items, self.sketches, self.totals, self.reuses, steps.tags.members, steps.tags.ends, *scratch
+        )

@@ -6,6 +6,7 @@ import numpy as np
 
 from streameval.core.arrays import Array, grown
 from streameval.core.compiled import inline, kernel
+from streameval.core.gone import FORGOTTEN, Gone
 from streameval.core.outcomes import NO_ITEM
 from streameval.core.state import Stateful
 from streameval.core.steps import Sessions, Steps
@@ -52,10 +53,14 @@ def _follow(
 class StandingLists(Stateful):
     """Under the session protocol, each user's list as one model gave it at the session's start."""
 
-    stored = ("lists",)
+    stored = by_user = ("lists",)
 
     def __init__(self, length: int) -> None:
         self.lists = np.zeros((0, length), np.int32)
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        gone.items.replace(self.lists, FORGOTTEN)
 
     def follow(self, steps: Steps, lists: Array, sessions: Sessions | None) -> Places:
         ended = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int32))

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.core.arrays import Array
 from streameval.core.events import Scale
+from streameval.core.gone import Gone, Numbers
 from streameval.core.state import Stateful
 from streameval.core.steps import GROUPS
 
@@ -79,6 +80,10 @@ class Tally(Stateful, ABC):
 
     @abstractmethod
     def entries(self, observed: "Observed") -> Entries: ...
+
+    def keys_of(self, gone: Gone) -> Numbers:
+        """For a tally whose keys are users or items. If it is `grouped`, their sums go on counting."""
+        return Numbers()
 
     @classmethod
     def condense(cls, sums: Array) -> Array:

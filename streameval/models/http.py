@@ -39,6 +39,7 @@ class Http(Model):
 
     kind = runs_as = "http"
     stored = ("available", "listed", "first_error")
+    by_item = ("available", "listed")
     reranks = False
 
     @dataclass(frozen=True, kw_only=True)

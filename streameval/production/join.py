@@ -9,6 +9,8 @@ import numpy as np
 from streameval.core.arrays import Array, grown
 from streameval.core.events import Kind
 from streameval.core.fifo import Fifo
+from streameval.core.gone import FORGOTTEN, Gone
+from streameval.core.ids import NO_ID
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK
 from streameval.production import crediting
@@ -62,6 +64,7 @@ class Span(NamedTuple):
 
 class Join(Stateful):
     stored = ("lists", "times", "starts", "items", "marks", "waiting", "people", "fates", "closed", "forced")
+    by_user = ("people",)
 
     def __init__(self, horizons: tuple[int, int], most_pending: int) -> None:
         self._horizons, self._most = horizons, most_pending
@@ -157,6 +160,19 @@ class Join(Stateful):
             column.drop_before(self.closed[PURCHASES])
         for column in (self.items, self.marks):
             column.drop_before(slot)
+
+    def forget(self, gone: Gone) -> None:
+        """A forgotten user's lists and actions stay to be counted, as those of a visitor without an id."""
+        super().forget(gone)
+        lists, waiting = self.lists.rows, self.waiting.rows
+        theirs = gone.users.among(lists["user"])
+        lists["user"][theirs], lists["unit"][theirs], lists["same_user"][theirs] = NO_ID, NO_ID, 0
+        waiting["former"][gone.users.among(waiting["user"])] = NO_ID
+        for users in (waiting["user"], waiting["former"]):
+            gone.users.replace(users, NO_ID)
+        gone.users.plus_one().replace(self.people["former"], 0)
+        gone.items.replace(self.items.rows, FORGOTTEN)
+        gone.items.replace(waiting["item"], NO_ID)
 
     def give_up_waiting(self) -> None:
         self.fates[FATES.index("orphan")] += self.fates[WAITING]

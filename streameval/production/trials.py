@@ -8,6 +8,7 @@ import polars as pl
 
 from streameval.core.arrays import Array
 from streameval.core.events import Kind, served_column
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.engine.numbered import Numbered
 from streameval.engine.windows import WHOLE_STREAM
@@ -98,13 +99,12 @@ class Trials(Stateful):
             self._add(lists["unit"], settled=1, converted=lists["bought"], revenue=lists["revenue"])
 
     def sums(self) -> Tables:
-        units, table = self.subjects.table()
-        tables = self._study_moments()
-        if len(units):
-            arms, sums = units["arm"].astype(np.intp), dict(zip(_COLUMNS, table.T, strict=True))
-            tables[ENROLLED] = columns(np.bincount(arms), np.bincount(arms, sums["crossed"] > 0))
-            tables |= {AB + metric: moments for metric, moments in ab_moments(arms, sums).items()}
+        tables = self.readings.condensed(_study_moments) | self.subjects.condensed(_subject_moments)
         return {name: {WHOLE_STREAM: table} for name, table in tables.items()}
+
+    def forget(self, gone: Gone) -> None:
+        self.readings.retire(gone.users, _study_moments)
+        self.subjects.retire(gone.users, _subject_moments)
 
     def _add(self, units: Array, **values: Any) -> None:
         self.subjects.add(units, columns(*(values.get(name, 0) for name in _COLUMNS)))
@@ -116,19 +116,28 @@ class Trials(Stateful):
         pilots = {name: experiment.pilot_length() for name, experiment in self._declared.items()}
         return clock >= np.array([starts[name] + pilots.get(name, 0) for name in names])[arms]
 
-    def _study_moments(self) -> dict[str, Array]:
-        """Of each user's mean in their first arm, and of its difference between each two of their arms."""
-        units, table = self.readings.table()
-        tables = {}
-        for measure in np.unique(units["key"] >> 16).tolist():
-            rows = np.flatnonzero(units["key"] >> 16 == measure)
-            users, arms, means = units["user"][rows], units["arm"][rows], table[rows, 1] / table[rows, 0]
-            first = np.unique(users, return_index=True)[1]
-            tables[f"{BETWEEN}{measure}"] = moments_by(arms[first], means[first], np.ones(len(first)))
-            of_arm = {arm: np.flatnonzero(arms == arm) for arm in np.unique(arms).tolist()}
-            for one, other in itertools.combinations(of_arm, 2) if len(first) < len(rows) else ():
-                _, ones, others = np.intersect1d(users[of_arm[one]], users[of_arm[other]], True, True)
-                if len(gaps := means[of_arm[other][others]] - means[of_arm[one][ones]]):
-                    alike = np.zeros(len(gaps), np.intp)
-                    tables[f"{WITHIN}{measure}/{one}/{other}"] = moments_by(alike, gaps, np.ones(len(gaps)))
-        return tables
+
+def _study_moments(units: Array, table: Array) -> dict[str, Array]:
+    """Of each user's mean in their first arm, and of its difference between each two of their arms."""
+    tables = {}
+    for measure in np.unique(units["key"] >> 16).tolist():
+        rows = np.flatnonzero(units["key"] >> 16 == measure)
+        rows = rows[units["turn"][rows].argsort()]
+        users, arms, means = units["user"][rows], units["arm"][rows], table[rows, 1] / table[rows, 0]
+        first = np.unique(users, return_index=True)[1]
+        tables[f"{BETWEEN}{measure}"] = moments_by(arms[first], means[first], np.ones(len(first)))
+        of_arm = {arm: np.flatnonzero(arms == arm) for arm in np.unique(arms).tolist()}
+        for one, other in itertools.combinations(of_arm, 2) if len(first) < len(rows) else ():
+            _, ones, others = np.intersect1d(users[of_arm[one]], users[of_arm[other]], True, True)
+            if len(gaps := means[of_arm[other][others]] - means[of_arm[one][ones]]):
+                alike = np.zeros(len(gaps), np.intp)
+                tables[f"{WITHIN}{measure}/{one}/{other}"] = moments_by(alike, gaps, np.ones(len(gaps)))
+    return tables
+
+
+def _subject_moments(units: Array, table: Array) -> dict[str, Array]:
+    if not len(units):
+        return {}
+    arms, sums = units["arm"].astype(np.intp), dict(zip(_COLUMNS, table.T, strict=True))
+    enrolled = columns(np.bincount(arms), np.bincount(arms, sums["crossed"] > 0))
+    return {ENROLLED: enrolled} | {AB + metric: moments for metric, moments in ab_moments(arms, sums).items()}

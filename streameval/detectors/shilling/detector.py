@@ -6,7 +6,8 @@ import numpy as np
 
 from streameval.core.arrays import Array, grown
 from streameval.core.events import Scale
-from streameval.core.ids import Ids
+from streameval.core.gone import Gone
+from streameval.core.ids import NO_ID, Ids
 from streameval.core.state import Stateful
 from streameval.core.steps import Steps
 from streameval.detectors.shilling import records
@@ -17,9 +18,10 @@ from streameval.detectors.shilling.settings import ShillingSettings
 
 
 class ShillingDetector(Stateful):
-    """A suspect stays one. Ratings are judged by the log's own spread, so any `scale` will do, or none."""
+    """A suspect stays one until it is forgotten. Ratings are judged by their own spread, not by `scale`."""
 
     stored = Memory._fields
+    by_user, by_item = ("users",), ("items", "watches")
 
     def __init__(self, settings: ShillingSettings, scale: Scale | None = None) -> None:
         self.totals = np.zeros(1, records.TOTALS)
@@ -39,6 +41,26 @@ class ShillingDetector(Stateful):
         self.users, self.items = grown(self.users, len(steps.users)), grown(self.items, len(steps.items))
         self.watches = grown(self.watches, len(steps.items))
         follow(self._memory(), steps.rows)
+
+    def forget(self, gone: Gone) -> None:
+        """A forgotten user's visits keep their places in the items' trails, with nothing to link them."""
+        items, totals = self.items[gone.items.below(len(self.items))], self.totals[0]
+        totals["items"] -= np.count_nonzero(items["last"])
+        totals["forgotten_visits"] += items["visits"].sum()
+        super().forget(gone)
+        trail = self.trail[: totals["place"] + 1]
+        if gone.users:
+            theirs = np.flatnonzero(gone.users.among(trail["user"]))
+            trail["user"][theirs], trail["user_gap"][theirs] = NO_ID, 0
+        if gone.items:
+            totals["recent"] = self.items["recent"].cumsum()[-1:].sum()  # In order, whatever the spare room.
+            theirs = np.flatnonzero(gone.items.among(trail["item"]))
+            trail["item"][theirs], trail["summed"][theirs] = NO_ID, False
+        self.flags[gone.users.among(self.flags["user"])] = NO_ID, NO_ID, 0, 0
+        gone.users.replace(self.wave["user"], NO_ID)
+        for ring in (self.flags, self.cases):
+            gone.items.replace(ring["item"], NO_ID)
+        self.pairs[:] = 0  # Its hashes do not say whose they are.
 
     def suspect_users(self) -> Array:
         return np.flatnonzero(self.users["flagged"])
@@ -61,9 +83,10 @@ class ShillingDetector(Stateful):
     def suspects(self, users: Ids, items: Ids) -> dict[str, list[dict[str, Any]]]:
         """The last `SHOWN` of each, in the order in which they were found, with their evidence."""
         memory, counts = self._memory(), self.counts()
+        flags, cases = _latest(self.flags, counts["users"]), _latest(self.cases, counts["items"])
         return {
-            "users": describe_users(memory, _latest(self.flags, counts["users"]), users, items),
-            "items": describe_items(memory, _latest(self.cases, counts["items"]), items),
+            "users": describe_users(memory, flags[flags["user"] != NO_ID], users, items),
+            "items": describe_items(memory, cases[cases["item"] != NO_ID], items),
         }
 
     def _memory(self) -> Memory:

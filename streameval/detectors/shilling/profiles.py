@@ -147,7 +147,7 @@ def _cast_votes(memory: Memory, user: Record, cohort: int) -> None:
         item = memory.items[visit.item]
         if visit.summed:
             _sum_rating(totals, item, visit, -1.0)
-        if visit.repeated == (cohort == REPEATING):
+        if visit.item >= 0 and visit.repeated == (cohort == REPEATING):
             totals.scattered_visits += cohort == SCATTERED
             vote(memory, place, cohort + DOWN * (visit.rating * item.rated < item.sum))
         place = place - visit.user_gap if tracing else 0

@@ -50,7 +50,7 @@ WATCH = record_type(
 )
 GUILTY = -1
 VISIT = record_type(
-    user=np.int32,
+    user=np.int32,  # -1 once forgotten, as is the item.
     item=np.int32,
     user_gap=np.int32,  # How many places back the user's previous visit is, and the item's.
     item_gap=np.int32,
@@ -63,6 +63,7 @@ TOTALS = record_type(
     **dict.fromkeys(("event", "place", "users", "items", "flagged", "named", "hearings"), np.int64),
     **dict.fromkeys(("traced", "scattered_visits", "new_visits", "new_clicks", "floods", "blind"), np.int64),
     **dict.fromkeys(("visits", "recent", "weight", "rated", "sum", "squares"), np.float64),
+    forgotten_visits=np.float64,  # Those among `visits` whose items have been forgotten.
     **dict.fromkeys(("threshold", "fewest_profiles"), np.float64),
 )
 FLAG = record_type(user=np.int32, item=np.int32, watch=np.int32, rating=np.float32)

@@ -70,7 +70,7 @@ def kept_visit(memory: Memory, place: int) -> Record:
 @inline
 def share_of(totals: Record, item: Record) -> float:
     """The chance that an ordinary account's next visit is to this item: half by all time, half by of late."""
-    ever = (item.visits + 0.5) / (totals.visits + 0.5 * totals.items)
+    ever = (item.visits + 0.5) / (totals.visits - totals.forgotten_visits + 0.5 * totals.items)
     share: float = (ever + item.recent / (totals.recent + totals.weight)) / 2
     return share
 
@@ -157,6 +157,8 @@ def cool_down(memory: Memory, item: int) -> None:
 
 @subroutine
 def flag(memory: Memory, number: int, item: int, which: int, rating: float) -> None:
+    if number < 0:
+        return
     totals, user = memory.totals[0], memory.users[number]
     if which != BLIND and not user.backer:
         user.backer = True
@@ -213,7 +215,7 @@ def _is_attack(memory: Memory, item: Record, watch: Record, case: Record) -> boo
         user, member = memory.users[visit.user], _in_cohort(memory, visit, which)
         # A visit that the cache of pairs has forgotten can recur, and an account must count only once.
         counted = member and user.hearing == totals.hearings
-        if not counted and _agrees(totals, visit.rating, watch.mean, which):
+        if visit.user >= 0 and not counted and _agrees(totals, visit.rating, watch.mean, which):
             if member:
                 user.hearing = totals.hearings
             agreeing += not visit.repeated
@@ -255,6 +257,6 @@ def _breaks_with_past(totals: Record, case: Record, earlier: float, rated: float
 @inline
 def _is_decoy(totals: Record, item: Record, which: int) -> bool:
     """A famous item that is rated as most users rate it may be there only to make profiles look real."""
-    famous: bool = item.visits * totals.items >= _FAMOUS * totals.visits
+    famous: bool = item.visits * totals.items >= _FAMOUS * (totals.visits - totals.forgotten_visits)
     disliked: bool = item.sum * totals.rated < totals.sum * item.rated
     return famous and which != REPEATING and disliked == which & DOWN

@@ -3,6 +3,8 @@
 import numpy as np
 
 from streameval.core.arrays import Array, grown
+from streameval.core.gone import Gone
+from streameval.core.ids import NO_ID
 from streameval.core.state import Stateful
 from streameval.core.steps import RATING, Steps
 
@@ -13,13 +15,24 @@ _FIGURES = ("counts", "rated", "sums", "squares")
 class Knowledge(Stateful):
     """`counts` has each item's events; `rated`, `sums` and `squares` its ratings.
 
-    The `latest_` arrays are rings of the last `LATEST` events, in which a click's rating is NaN.
+    The `latest_` arrays are rings of the last `LATEST` events, in which a click's rating is NaN, and a
+    forgotten user or item is -1.
     """
 
-    stored = ("events", "users", "items", *_FIGURES, "latest_users", "latest_items", "latest_ratings")
+    stored = (
+        "events",
+        "ratings",
+        "users",
+        "items",
+        *_FIGURES,
+        "latest_users",
+        "latest_items",
+        "latest_ratings",
+    )
+    by_item = _FIGURES
 
     def __init__(self) -> None:
-        self.events = self.users = self.items = 0
+        self.events = self.ratings = self.users = self.items = 0
         self.counts, self.rated, self.sums, self.squares = (np.zeros(0) for _ in _FIGURES)
         self.latest_users, self.latest_items = np.zeros(LATEST, np.int32), np.zeros(LATEST, np.int32)
         self.latest_ratings = np.full(LATEST, np.nan)
@@ -39,9 +52,15 @@ class Knowledge(Stateful):
         # `add.at` adds one by one, so no rounding depends on where a batch ends.
         np.add.at(self.counts, items, 1.0)
         items, ratings = items[rates], ratings[rates]
+        self.ratings += len(ratings)
         np.add.at(self.rated, items, 1.0)
         np.add.at(self.sums, items, ratings)
         np.add.at(self.squares, items, ratings * ratings)
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        gone.users.replace(self.latest_users[: self.events], NO_ID)
+        gone.items.replace(self.latest_items[: self.events], NO_ID)
 
     def known_items(self) -> Array:
         return np.flatnonzero(self.counts)
@@ -74,6 +93,8 @@ class Knowledge(Stateful):
     def shared_audience(self, items: Array) -> Array:
         """For every item, its latest events by users who also had one of `items`."""
         users, latest = self.latest_users[: self.events], self.latest_items[: self.events]
+        held = (users != NO_ID) & (latest != NO_ID)
+        users, latest = users[held], latest[held]
         audience = np.isin(users, users[np.isin(latest, items)])
         return np.bincount(latest[audience], minlength=len(self.counts))
 

@@ -1,11 +1,13 @@
 """Steps that are put aside, to be learnt or tested later."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from streameval.core.arrays import Array, picked, raw
 from streameval.core.fifo import Fifo
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.core.steps import STEP
 
@@ -43,3 +45,8 @@ class Backlog(Stateful):
         contexts += self.contexts[:count]
         del self.contexts[:count]
         return steps
+
+    def forget(self, gone: Gone) -> None:
+        kept = ~(gone.users.among(self.steps["user"]) | gone.items.among(self.steps["item"]))
+        if not kept.all():
+            self.steps, self.contexts = picked(self.steps, kept), list(compress(self.contexts, kept))

@@ -4,6 +4,7 @@ import numpy as np
 
 from streameval.core.arrays import Array, Record, grown
 from streameval.core.compiled import inline, kernel
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, CLOSE, EXPIRY, ITEM, RATING
 from streameval.engine.protocol.seen import Seen, SeenLists, add, has
@@ -55,6 +56,7 @@ def _follow(
 
 class Catalogue(Stateful):
     stored = ("statuses", "totals", "seen")
+    by_item = ("statuses",)
 
     def __init__(self, exclude_seen: bool | None) -> None:
         """By default a rating excludes what the user has rated, and a click excludes nothing."""
@@ -68,6 +70,11 @@ class Catalogue(Stateful):
 
     def present(self) -> Array:
         return self.statuses == _PRESENT  # type: ignore[no-any-return]
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        self.totals[_SIZE] = np.count_nonzero(self.present())
+        self.seen.drop(gone.users.runs(2), gone.items)
 
     def follow(self, steps: Array, users: int, items: int) -> None:
         """Fill in what the steps say of candidates. A held-out event leaves no trace."""

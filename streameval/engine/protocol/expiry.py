@@ -5,6 +5,7 @@ import numpy as np
 from streameval.core.arrays import Array, grown, inserted, record_type
 from streameval.core.compiled import inline, kernel
 from streameval.core.events import END
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.core.steps import STEP
 
@@ -56,6 +57,20 @@ class Expiry(Stateful):
         """The steps that expire whatever is still active."""
         _, ids = self._expired(np.array([END]), np.array([-1], np.int32))
         return marker_steps(self._kind, self._of, ids, number, time)
+
+    def active(self) -> int:
+        return int(np.count_nonzero(self.ring["active"]))
+
+    def forget(self, gone: Gone) -> None:
+        nodes = (gone.users if self._of == "user" else gone.items).plus_one()
+        leaving = nodes.below(len(self.ring))
+        leaving = leaving[self.ring["active"][leaving]]
+        older, newer = self.ring["older"], self.ring["newer"]
+        for links in (older, newer):  # Each turn doubles how far a link reaches over those that leave.
+            while len(short := leaving[nodes.among(links[leaving])]):
+                links[short] = links[links[short]]
+        newer[older[leaving]], older[newer[leaving]] = newer[leaving], older[leaving]
+        nodes.clear(self.ring)
 
     def _expired(self, times: Array, ids: Array) -> tuple[Array, Array]:
         expired = np.empty((len(self.ring) + len(ids), 2), np.int64)

@@ -5,6 +5,7 @@ import numpy as np
 from streameval.core.arrays import Array, grown, record_type
 from streameval.core.compiled import kernel
 from streameval.core.events import SECOND
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK
 
@@ -36,9 +37,11 @@ def _follow(users: Array, items: Array, at_least: Array, steps: Array) -> int:
 
 
 class History(Stateful):
-    stored = ("users", "items", "bursts")
+    stored = ("users", "items", "bursts", "forgotten_warm")
+    by_user, by_item = ("users",), ("items",)
 
-    def __init__(self) -> None:
+    def __init__(self, warm_from: int) -> None:
+        self._warm_from, self.forgotten_warm = warm_from, np.zeros(2, np.int64)
         self.users, self.items, self.bursts = np.zeros(0, _USER), np.zeros(0, np.int32), 0
         self.restored()
 
@@ -49,6 +52,14 @@ class History(Stateful):
         self.users, self.items = grown(self.users, users), grown(self.items, items)
         self.bursts += _follow(self.users, self.items, self._at_least, steps)
 
-    def warm(self, events: int) -> tuple[int, int]:
-        """How many users, and how many items, have had that many events."""
-        return int(np.count_nonzero(self.users["events"] >= events)), int(self._at_least[events])
+    def warm(self) -> list[int]:
+        """How many users, and how many items, have had `warm_from` events. Forgotten ones count too."""
+        users = np.count_nonzero(self.users["events"] >= self._warm_from)
+        return np.add(self.forgotten_warm, (users, self._at_least[self._warm_from])).tolist()  # type: ignore[no-any-return]
+
+    def forget(self, gone: Gone) -> None:
+        before = self.warm()
+        super().forget(gone)
+        if gone.items:
+            self.restored()
+        self.forgotten_warm += np.subtract(before, self.warm())

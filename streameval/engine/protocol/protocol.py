@@ -1,15 +1,20 @@
 """Takes the timeline's steps through each stage of the protocol."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from streameval.core.arrays import Array
+from streameval.core.gone import Gone
+from streameval.core.ids import NO_ID
 from streameval.core.settings import microseconds
 from streameval.core.state import Stateful
 from streameval.core.steps import CLOSE, EXPIRY, Sessions, Steps
 from streameval.engine.protocol.backlog import Contexts
 from streameval.engine.protocol.catalogue import Catalogue
 from streameval.engine.protocol.delay import Delay
-from streameval.engine.protocol.expiry import Expiry
+from streameval.engine.protocol.expiry import Expiry, marker_steps
 from streameval.engine.protocol.history import History
 from streameval.engine.protocol.requests import Requests
 from streameval.engine.protocol.sessions import OpenSessions
@@ -32,7 +37,10 @@ class Protocol(Stateful):
         self._requests, self._lane, self._lanes = requests, lane, settings.lanes
         self._warm_up, ranking = settings.warm_up_window(), requests.depth > 0
         self.catalogue = Catalogue(settings.exclude_seen) if ranking else None
-        self.history, self.delay = History(), Delay(settings.delay()) if settings.delay() else None
+        self.history, self.delay = (
+            History(settings.warm_from),
+            Delay(settings.delay()) if settings.delay() else None,
+        )
         self.slices = Slices(settings.slices, settings.slice_values, settings.warm_from)
         self.sessions = OpenSessions(settings.scale()[0]) if ranking and settings.by_session() else None
         self.idle_items = self.idle_users = None
@@ -55,6 +63,14 @@ class Protocol(Stateful):
         if self.idle_items is not None:
             rows = self.idle_items.insert(rows, len(timeline.items))
         return rows if self.idle_users is None else self.idle_users.insert(rows, len(timeline.users))
+
+    def last_steps(self, gone: Gone, timeline: Timeline) -> Iterator[Array]:
+        """To evaluate before a sweep: whatever the clock has made due, then the sessions that it ends."""
+        now = timeline.events, timeline.clock
+        if self.delay is not None or self.sessions is not None:
+            yield self.pass_time(marker_steps(CLOSE, "user", np.array([NO_ID]), *now), timeline)
+        if self.sessions is not None:
+            yield marker_steps(CLOSE, "user", self.sessions.touched_by(gone), *now)
 
     def prepare(self, rows: Array, contexts: Contexts, timeline: Timeline) -> Prepared:
         users, items, requests = len(timeline.users), len(timeline.items), self._requests

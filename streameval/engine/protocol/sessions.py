@@ -7,6 +7,7 @@ import numpy as np
 from streameval.core import ragged
 from streameval.core.arrays import Array, grown, record_type
 from streameval.core.compiled import kernel
+from streameval.core.gone import Gone
 from streameval.core.ragged import Lists, Ragged
 from streameval.core.state import Stateful
 from streameval.core.steps import CLOSE, RATING, Sessions
@@ -31,7 +32,7 @@ def _follow(
     positives = state.positives
     for at in range(start, len(steps)):
         step = steps[at]
-        if step.own and step.kind == CLOSE:
+        if step.own and step.kind == CLOSE and step.user >= 0:
             session, span = state.users[step.user], positives.spans[step.user]
             if span.length:
                 closed.at[count], closed.ends[count + 1] = at, closed.ends[count] + span.length
@@ -68,17 +69,26 @@ def _follow(
 
 class OpenSessions(Stateful):
     stored = ("users", "cells", "positives", "entered")
+    by_user, by_item = ("users", "cells"), ("entered",)
 
     def __init__(self, lowest_rating: float) -> None:
         self._lowest_gain = min(0.0, lowest_rating)
         self.users, self.cells = np.zeros(0, _OPEN), np.zeros((0, 0), np.int32)
-        self.positives, self.entered = Ragged(with_values=True), np.zeros(0, np.int64)
+        self.positives, self.entered = Ragged(with_values=True, by="users"), np.zeros(0, np.int64)
+
+    def touched_by(self, gone: Gone) -> Array:
+        """The users whose open sessions cannot go on: their own, or one of their positives, is to go."""
+        users = np.flatnonzero(self.users["open"])
+        spans = self.positives.spans[users]
+        found = np.concatenate([[0], gone.items.among(self.positives.entries).cumsum()])
+        touched: Array = found[spans["start"] + spans["length"]] > found[spans["start"]]
+        return users[touched | gone.users.among(users)]
 
     def follow(self, steps: Array, cells: Array, users: int, items: int) -> Sessions:
         """Ask for a list at each session's first step, and return the sessions with a positive that end."""
         self.users, self.entered = grown(self.users, users), grown(self.entered, items)
         self.cells = grown(self.cells.reshape(len(self.cells), cells.shape[1]), users)
-        closing = steps["user"][steps["kind"] == CLOSE]
+        closing = steps["user"][(steps["kind"] == CLOSE) & (steps["user"] >= 0)]
         most, positives = (
             len(closing),
             self.positives.lists(users).spans["length"][closing].sum() + len(steps),

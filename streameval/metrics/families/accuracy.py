@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from streameval.core.arrays import Array
+from streameval.core.gone import Gone, Numbers
 from streameval.metrics.declaration import Sums, metric
 from streameval.metrics.observed import Observed, Predictions, columns
 from streameval.metrics.tally import Entries, Need, Tally, by_group
@@ -71,6 +72,9 @@ class UserErrors(Errors):
     def keys(self, observed: Observed, at: Array) -> Array:
         return observed.steps["user"][at]
 
+    def keys_of(self, gone: Gone) -> Numbers:
+        return gone.users
+
 
 class ItemErrors(UserErrors):
     def predictions(self, observed: Observed) -> Predictions:
@@ -84,6 +88,9 @@ class ItemErrors(UserErrors):
 
     def keys(self, observed: Observed, at: Array) -> Array:
         return observed.steps["item"][at]
+
+    def keys_of(self, gone: Gone) -> Numbers:
+        return gone.items
 
 
 @metric(UserErrors, "rating", better="lower")

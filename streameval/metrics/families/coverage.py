@@ -6,6 +6,7 @@ These grow with the number of lists, so compare them only between windows of the
 import numpy as np
 
 from streameval.core.arrays import Array
+from streameval.core.gone import Gone, Numbers
 from streameval.metrics.declaration import Sums, metric
 from streameval.metrics.observed import Observed, columns
 from streameval.metrics.tally import Entries, Need, Scope, Tally, by_group
@@ -28,6 +29,9 @@ class Exposure(Tally):
         if len(ks) > 1:
             keys = keys * len(ks) + np.searchsorted(ks, np.arange(max(ks)), side="right")
         return Entries(observed.listed, keys, np.ones(len(keys)))
+
+    def keys_of(self, gone: Gone) -> Numbers:
+        return gone.items.runs(len(self.scope.ks))
 
     @classmethod
     def finish(cls, sums: Array, scope: Scope) -> Array:
@@ -76,6 +80,9 @@ class UserLists(Tally):
     def entries(self, observed: Observed) -> Entries:
         full = observed.lists[:, np.array(self.scope.ks) - 1] >= 0
         return Entries(observed.listed, observed.steps["user"][observed.listed], columns(1, full))
+
+    def keys_of(self, gone: Gone) -> Numbers:
+        return gone.users
 
     @classmethod
     def condense(cls, sums: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from streameval.core import ragged, simd
 from streameval.core.arrays import Array, grown
 from streameval.core.compiled import integer, kernel
+from streameval.core.gone import Gone, Numbers
 from streameval.core.ragged import Lists, Ragged
 from streameval.metrics.declaration import Sums, metric
 from streameval.metrics.observed import Observed
@@ -60,11 +61,12 @@ class Orders(Tally):
     needs = Need.RATINGS
     replaces = True
     stored = ("pairs", "turns")
+    by_user = ("turns",)
     condense = staticmethod(by_group)  # type: ignore[assignment]
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self.pairs, self.turns = Ragged(with_values=True), np.zeros(0, np.int32)
+        self.pairs, self.turns = Ragged(with_values=True, by="users"), np.zeros(0, np.int32)
 
     def entries(self, observed: Observed) -> Entries:
         (at, ratings, predicted), known = observed.predictions, len(observed.steps.users)
@@ -79,6 +81,9 @@ class Orders(Tally):
         table = np.zeros((len(latest), len(self.columns)))
         _compare(self.pairs.lists(known), users[latest], table)
         return Entries(at[latest], users[latest], table)
+
+    def keys_of(self, gone: Gone) -> Numbers:
+        return gone.users
 
 
 @metric(Orders, "ratio", better="lower")

@@ -8,9 +8,11 @@ import numpy as np
 
 from streameval.core.arrays import Array, Record, grown, record_type
 from streameval.core.compiled import inline, kernel, subroutine, template
+from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.ragged import Lists, Ragged
 from streameval.core.steps import ITEM, Steps
+from streameval.core.tags import TagSets
 from streameval.models import latest
 from streameval.models.base import Demand, ModelSettings
 from streameval.models.latest import Limit
@@ -159,6 +161,7 @@ class Content(AccumulatingModel):
 
     kind = "content"
     stored = ("histories", "group_of", "members", "uses", "tagged", "latest_groups", "available")
+    by_item = ("group_of",)
 
     @dataclass(frozen=True, kw_only=True)
     class Settings(ModelSettings):
@@ -169,7 +172,11 @@ class Content(AccumulatingModel):
 
     def __init__(self, settings: Settings, demand: Demand) -> None:
         super().__init__(settings, demand)
-        self.histories, self.members, self.latest_groups = Ragged(), Ragged(), Ragged()
+        self.histories, self.members, self.latest_groups = (
+            Ragged(by="users", of="items"),
+            Ragged(of="items"),
+            Ragged(),
+        )
         self.group_of, self.uses, self.tagged = (
             np.zeros(0, np.int32),
             np.zeros(0, _USE),
@@ -182,6 +189,8 @@ class Content(AccumulatingModel):
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
         chosen, names, sets = self.settings, len(steps.tags.names), len(steps.tags.sets) + 1
+        if self.tagged[0] and not len(self.uses):  # A sweep has emptied it.
+            self._count_uses(steps.tags)
         self.group_of, self.uses = grown(self.group_of, len(steps.items)), grown(self.uses, names)
         self._seen = grown(self._seen, sets)
         index = self.latest_groups.lists(names), chosen.sets_per_tag
@@ -197,6 +206,26 @@ class Content(AccumulatingModel):
         if stop < len(steps):
             latest.grow_full(self.histories, self.members, self.latest_groups)
         return stop
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        if not (gone.items or gone.tag_sets):
+            return
+        unused, index = gone.tag_sets.plus_one(), self.latest_groups
+        index.drop(gone.tags, unused)
+        index.spans, self.members.spans = gone.tags.without(index.spans), unused.without(self.members.spans)
+        for numbers in (index.entries, self.group_of):
+            numbers[:] = unused.closed_up(numbers)
+        self.uses = self.uses[:0]
+
+    def _count_uses(self, tags: TagSets) -> None:
+        ends = tags.ends[: len(tags.sets) + 1]
+        holders = np.bincount(self.group_of, minlength=len(ends))[1:]
+        self.uses, self.tagged[0] = np.zeros(len(tags.names), _USE), holders.sum()
+        self.uses["items"] = np.bincount(
+            tags.members[: ends[-1]], holders.repeat(np.diff(ends)), len(self.uses)
+        )
+        self.uses["logarithm"] = np.log(np.maximum(1, self.uses["items"]))
 
     def known_items(self) -> Array:
         return self.group_of > 0

@@ -11,6 +11,7 @@ from streameval.core import simd
 from streameval.core.arrays import Array, Record, aligned, grown, record_type
 from streameval.core.compiled import inline, kernel, subroutine
 from streameval.core.draws import draw, draw_below, draw_fraction, stream_key
+from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import Steps, asks_ranking
 from streameval.models.base import Demand, Factors, ModelSettings, NonNegative
@@ -23,6 +24,7 @@ _RULE = record_type(
     key=np.uint64, factors=np.int64, rate=np.float32, kept=np.float32, spread=np.float64, pairwise=np.bool_
 )
 _LONGEST_ERROR = np.float32(1.5)
+_A_FORGOTTEN_USER = 2**31 - 1
 
 
 class _State(NamedTuple):
@@ -140,6 +142,7 @@ class ImplicitMF(FactorModel):
 
     kind = "implicit_mf"
     stored = ("users", "items", "known_users", "chosen_by", "learnt", "index")
+    by_user, by_item = ("users", "known_users"), ("items", "chosen_by")
 
     @dataclass(frozen=True, kw_only=True)
     class Settings(ModelSettings):
@@ -171,6 +174,13 @@ class ImplicitMF(FactorModel):
         return _run(
             _State(self.users, self.items, *known, self._negatives, self._rule, trace), rows, outcomes, start
         )
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        gone.users.plus_one().replace(self.chosen_by, _A_FORGOTTEN_USER)
+        learnt = self.learnt[1 : 1 + self.learnt[0]]
+        learnt = learnt[~gone.items.among(learnt)]
+        self.learnt = np.concatenate([[len(learnt)], learnt], dtype=np.int32)
 
     def item_vectors(self) -> Array:
         return self.items

@@ -107,6 +107,7 @@ class ItemKNN(AccumulatingModel):
 
     kind = "item_knn"
     stored = ("histories", "pairs", "counts", "available")
+    by_item = ("counts",)
 
     @dataclass(frozen=True, kw_only=True)
     class Settings(ModelSettings):
@@ -118,7 +119,10 @@ class ItemKNN(AccumulatingModel):
 
     def __init__(self, settings: Settings, demand: Demand) -> None:
         super().__init__(settings, demand)
-        self.histories, self.pairs = Ragged(), Ragged(with_values=True)
+        self.histories, self.pairs = (
+            Ragged(by="users", of="items"),
+            Ragged(with_values=True, by="items", of="items"),
+        )
         self.counts = np.zeros(0)
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from streameval.core.arrays import Array, Record, grown, record_type
 from streameval.core.compiled import inline, integer, kernel, subroutine
 from streameval.core.errors import UsageError
+from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.settings import Duration, microseconds
 from streameval.core.steps import Steps
@@ -105,6 +106,7 @@ class Popularity(SortedModel):
 
     kind = "popularity"
     stored = ("scores", "progress", "available")
+    by_item = ("scores",)
 
     @dataclass(frozen=True, kw_only=True)
     class Settings(ModelSettings):
@@ -132,6 +134,12 @@ class Popularity(SortedModel):
         if stop < len(steps):  # Too many of the best items were not candidates.
             self._sort_head(2 * len(self._head))
         return stop
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        if gone.items:
+            self.progress["scored"] = np.count_nonzero(self.scores)
+            self.restored()
 
     def known_items(self) -> Array:
         return self.scores > 0

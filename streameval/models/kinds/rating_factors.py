@@ -116,6 +116,7 @@ def _run(state: _State, steps: Array, outcomes: Outcomes, start: int) -> int:
 
 class RatingFactors(FactorModel):
     stored = ("users", "items", "normals", "progress", "generator", "index")
+    by_user, by_item = ("users",), ("items",)
     predicts_ratings = True
 
     def __init__(self, settings: Any, demand: Demand, factors: int, **rule: Any) -> None:

@@ -64,7 +64,7 @@ class RecentlyViewed(SortedModel):
 
     def __init__(self, settings: Settings, demand: Demand) -> None:
         super().__init__(settings, demand)
-        self.recent = Ragged(with_values=True)
+        self.recent = Ragged(with_values=True, by="users", of="items")
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
         state = _State(self.recent.lists(len(steps.users)), self.settings.length, self.candidates(steps))

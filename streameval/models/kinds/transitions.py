@@ -7,6 +7,7 @@ import numpy as np
 from streameval.core import ragged
 from streameval.core.arrays import Array, Record, grown
 from streameval.core.compiled import inline, kernel
+from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.ragged import Lists, Ragged
 from streameval.core.steps import Steps
@@ -65,6 +66,7 @@ class Transitions(SortedModel):
 
     kind = "transitions"
     stored = ("latest", "followers", "available")
+    by_user = ("latest",)
 
     def __init__(self, settings: ModelSettings, demand: Demand) -> None:
         super().__init__(settings, demand)
@@ -78,6 +80,11 @@ class Transitions(SortedModel):
         if stop < len(steps):
             self.followers.grow()
         return stop
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        gone.items.plus_one().replace(self.latest, 0)
+        self.followers.drop(gone.items.plus_one(), gone.items)
 
     def known_items(self) -> Array:
         return self.followers.holds()

@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.core.arrays import Array, Record
 from streameval.core.compiled import inline, kernel
+from streameval.core.gone import Gone, Numbers
 from streameval.core.outcomes import Outcomes
 from streameval.core.ragged import Lists, Ragged
 from streameval.core.steps import Steps
@@ -101,7 +102,7 @@ class UserKNN(AccumulatingModel):
 
     def __init__(self, settings: Settings, demand: Demand) -> None:
         super().__init__(settings, demand)
-        self.histories, self.audiences = Ragged(), Ragged()
+        self.histories, self.audiences = Ragged(by="users", of="items"), Ragged()
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
         users, items, chosen = len(steps.users), len(steps.items), self.settings
@@ -113,6 +114,11 @@ class UserKNN(AccumulatingModel):
         if stop < len(steps):
             latest.grow_full(self.histories, self.audiences)
         return stop
+
+    def forget(self, gone: Gone) -> None:
+        """Nobody is the neighbour of a user whose whole history has gone."""
+        super().forget(gone)
+        self.audiences.drop(gone.items, Numbers(np.flatnonzero(self.histories.spans["length"] == 0)))
 
     def known_items(self) -> Array:
         return self.histories.holds()

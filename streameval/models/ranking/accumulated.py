@@ -6,6 +6,7 @@ import numpy as np
 
 from streameval.core.arrays import Array, Record
 from streameval.core.compiled import inline, subroutine, template
+from streameval.core.gone import Gone
 from streameval.core.steps import asks_ranking
 from streameval.models.base import Demand
 from streameval.models.ranking import sorted_rows
@@ -39,6 +40,10 @@ class AccumulatingModel(SortedModel):
     def restored(self) -> None:
         self._scored_for = np.full(1, NOBODY)
         self._sums: tuple[Sums, ...] = ()
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        self.restored()
 
     def sums(self, *sizes: int) -> tuple[Sums, ...]:
         """Working space for numbers below each of the sizes."""

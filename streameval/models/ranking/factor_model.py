@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streameval.core.arrays import Array, aligned, grown
+from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
 from streameval.core.steps import Steps
@@ -13,7 +14,7 @@ from streameval.models.base import Demand, Model
 from streameval.models.ranking.blocks import rank_trace
 from streameval.models.ranking.buckets import BUCKETS, EVERY_LANE, MARK, OUT, Shelves, shelve
 from streameval.models.ranking.scan import Block
-from streameval.models.ranking.trace import Trace, padded
+from streameval.models.ranking.trace import Trace
 
 
 class Index(Stateful):
@@ -26,9 +27,7 @@ class Index(Stateful):
         self._block = Block.blank(width, demand.list_length)
         rows = len(self.trace.versions)
         self._versions = _shelves(self.trace.versions, np.zeros(rows, MARK), np.zeros(rows, np.int32))
-        self._catalogue = _shelves(
-            aligned((0, padded(width)), np.float32), np.zeros(0, MARK), np.zeros(0, np.int32)
-        )
+        self._empty()
 
     @property
     def available(self) -> Array:
@@ -51,6 +50,17 @@ class Index(Stateful):
             self._catalogue, self._versions, self._block, self.trace, steps.rows, steps.seen, outcomes, start
         )
         self.trace.filled[:] = 0
+
+    def forget(self, gone: Gone) -> None:
+        """If any items go, the index must be loaded again."""
+        if gone.items:
+            available = self.available
+            self.available = available[~gone.items.among(available)]
+            self._empty()
+
+    def _empty(self) -> None:
+        vectors = aligned((0, self.trace.versions.shape[1]), np.float32)
+        self._catalogue = _shelves(vectors, np.zeros(0, MARK), np.zeros(0, np.int32))
 
     def _hold(self, items: int) -> None:
         vectors, marks, order, edges = self._catalogue
@@ -86,6 +96,11 @@ class FactorModel(Model):
     def restored(self) -> None:
         with np.errstate(over="ignore"):  # A diverged model is reported by its outcomes.
             self.index.load(self.item_vectors())
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        if gone.items:
+            self.restored()
 
     @abstractmethod
     def learn(self, steps: Steps, rows: Array, outcomes: Outcomes, start: int, trace: Trace) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from streameval.core import ragged
 from streameval.core.arrays import Array, Record, grown, record_type
 from streameval.core.compiled import inline, subroutine
+from streameval.core.gone import Gone
 from streameval.core.ragged import Lists
 from streameval.core.steps import Steps
 from streameval.models.base import Demand, Model
@@ -36,6 +37,11 @@ class SortedModel(Model):
     def available(self, available: Array) -> None:
         self._items, self._marked = np.zeros(len(available), _STATUS), np.zeros(2, np.int64)
         self._items["available"] = available
+
+    def forget(self, gone: Gone) -> None:
+        super().forget(gone)
+        gone.items.clear(self._items)
+        self._items["seen_by"], self._marked[:] = 0, 0
 
     def candidates(self, steps: Steps) -> Candidates:
         self._items = grown(self._items, len(steps.items))
