@@ -15,6 +15,7 @@ ENV PATH=/opt/streameval/bin:$PATH NUMBA_CACHE_DIR=/data/kernels
 USER 10001:10001
 WORKDIR /data
 VOLUME /data
+# This opens /metrics and the probes. The page stays shut until STREAMEVAL_PAGE_TOKEN or page_listen is set.
 EXPOSE 9464
 ENTRYPOINT ["streameval"]
 CMD ["serve", "--listen", "0.0.0.0:9464"]

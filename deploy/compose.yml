@@ -39,7 +39,8 @@ services:
   streameval:
     <<: *streameval
     command: [serve, --config, /etc/streameval.toml, --brokers, "kafka:19092", --listen, "0.0.0.0:9464"]
-    ports: ["127.0.0.1:9464:9464"]
+    # The page, which names users and items, is on 9465. Prometheus needs only 9464.
+    ports: ["127.0.0.1:9464:9464", "127.0.0.1:9465:9465"]
     volumes: ["state:/data", "./compose/streameval.toml:/etc/streameval.toml:ro"]
     stop_grace_period: 30s
     depends_on:

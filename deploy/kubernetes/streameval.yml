@@ -1,13 +1,24 @@
-# One process with all three roles. Name your image and your brokers, then:  kubectl apply -f deploy/kubernetes
+# One process with all three roles. Name your image, your brokers and your Kafka user, then:
+#   kubectl create secret generic streameval --from-file=ca.pem --from-file=password
+#   kubectl apply -f deploy/kubernetes
+#   kubectl port-forward streameval-0 9465    # the page, which names users and items, is not on the network
+# For a cluster without TLS or logins, remove [security], and the volume `secrets` with its mount.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: streameval
 data:
   streameval.toml: |
-    brokers = "kafka:9092"
+    brokers = "kafka:9093"
     listen = "0.0.0.0:9464"
+    page_listen = "127.0.0.1:9465"
     state = "/data/state"
+
+    [security]
+    ca_file = "/etc/streameval-secrets/ca.pem"
+    sasl = "SCRAM-SHA-512"
+    username = "streameval"
+    password_file = "/etc/streameval-secrets/password"
 ---
 apiVersion: v1
 kind: Service
@@ -71,9 +82,15 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: settings, mountPath: /etc/streameval, readOnly: true}
+            - {name: secrets, mountPath: /etc/streameval-secrets, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: settings, configMap: {name: streameval}}
+        - name: secrets
+          secret:
+            secretName: streameval
+            defaultMode: 0440
+            items: [{key: ca.pem, path: ca.pem}, {key: password, path: password}]
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata: {name: data}

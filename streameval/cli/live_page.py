@@ -11,6 +11,7 @@ from streameval.cli.progress import say
 from streameval.core.errors import StreamevalError
 from streameval.evaluation.report import Report
 from streameval.export.page import render_page
+from streameval.service.security import PRIVATE_HEADERS, is_direct
 from streameval.service.settings import split_address
 
 
@@ -19,6 +20,7 @@ class LivePage(ThreadingHTTPServer):
         self.report: Report | None = None
         self.running = True
         host, port = split_address(listen, "--listen")
+        self.host = host
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -51,6 +53,9 @@ class _Handler(BaseHTTPRequestHandler):
     server: LivePage
 
     def do_GET(self) -> None:
+        if not is_direct(self.headers.get("Host", self.server.host), self.server.host):
+            self.send_error(403, "Ask for it by IP address or as localhost")
+            return
         if self.path != "/":
             self.send_error(404)
             return
@@ -59,6 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/html; charset=utf-8")
         self.send_header("Content-Length", str(len(page)))
+        for header in PRIVATE_HEADERS.items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(page)
 

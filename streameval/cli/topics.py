@@ -1,5 +1,7 @@
 """`streameval topics`"""
 
+from typing import Annotated
+
 import typer
 
 from streameval.cli import options
@@ -20,5 +22,27 @@ def apply(
     from streameval.service.kafka.clients import run_blocking
     from streameval.service.kafka.topics import create_missing
 
-    for topic, created in run_blocking(create_missing(settings)).items():
+    for topic, created in run_blocking(create_missing(settings, every=True)).items():
         typer.echo(f"{'created' if created else 'exists '}  {topic}")
+
+
+@app.command()
+def acls(
+    jobs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[WHO]...",
+            help="serve (the default), ingest, evaluate, export, replay, forget or topics.",
+        ),
+    ] = None,
+    config: options.Config = None,
+    name: options.Name = None,
+    overrides: options.Overrides = None,
+) -> None:
+    """List the Kafka ACLs that these roles and commands need: operation, resource type and name."""
+    settings = options.load(config, overrides, name=name)
+
+    from streameval.service.kafka.acls import needed_acls
+
+    for acl in needed_acls(settings, jobs or ["serve"]):
+        typer.echo(" ".join(acl))

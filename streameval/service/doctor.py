@@ -3,7 +3,7 @@
 import os
 import socket
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -11,14 +11,18 @@ from typing import Literal
 from streameval.core.errors import StreamevalError
 from streameval.evaluation.lane import warm_up
 from streameval.service.formats.position import find_position
+from streameval.service.http import check_exposure, other_address
 from streameval.service.ingest.intake import record_decoders
-from streameval.service.kafka.clients import run_blocking
+from streameval.service.kafka.acls import ROLES, require_acls
+from streameval.service.kafka.clients import admin, run_blocking
+from streameval.service.kafka.permissions import hidden_topics
 from streameval.service.kafka.topics import (
     check_lanes,
     input_topics,
     our_topics,
     partition_counts,
     require_topic,
+    shortcomings,
 )
 from streameval.service.lanes.follower import Follower, state_directory
 from streameval.service.sampling import sample_topic
@@ -39,7 +43,7 @@ class Finding:
     text: str
 
 
-def examine(settings: ServiceSettings) -> Iterator[Finding]:
+def examine(settings: ServiceSettings, roles: Collection[str] = ROLES) -> Iterator[Finding]:
     counts: dict[str, int] = {}
 
     def broker() -> Result:
@@ -49,17 +53,24 @@ def examine(settings: ServiceSettings) -> Iterator[Finding]:
     connection = _check("broker", broker)
     yield connection
     reachable = connection.verdict == "ok"
+    sees_journal = False
     if reachable:
+        access = _check("acls", partial(_acls, settings, roles))
+        yield access
+        # Only ingest may read the inputs and its position.
+        sees_journal = access.verdict == "ok" and "ingest" in roles
+    if sees_journal:
         topics = _check("topics", partial(_own_topics, settings, counts))
         yield topics
         for topic in input_topics(settings) if topics.verdict != "FAIL" else settings.own_topics():
             if topic in counts or topic in settings.own_topics():
                 yield _check(topic, partial(_records, settings, topic, counts))
-    models = _check("models", partial(_models, settings))
-    yield models
-    yield _check("state", partial(_directory, settings))
-    if models.verdict == "ok" and state_directory(settings).is_dir():
-        yield _check("checkpoints", partial(_checkpoints, settings, reachable))
+    if "evaluate" in roles:
+        models = _check("models", partial(_models, settings))
+        yield models
+        yield _check("state", partial(_directory, settings))
+        if models.verdict == "ok" and state_directory(settings).is_dir():
+            yield _check("checkpoints", partial(_checkpoints, settings, sees_journal))
     yield _check("listen", partial(_address, settings))
 
 
@@ -70,9 +81,21 @@ def _check(subject: str, check: Callable[[], Result]) -> Finding:
         return Finding(subject, "FAIL", str(error))
 
 
+def _acls(settings: ServiceSettings, roles: Collection[str]) -> Result:
+    run_blocking(require_acls(settings, roles))
+    return "ok", f"Kafka allows all that {', '.join(roles)} will ask of it"
+
+
+async def _missing_topics(settings: ServiceSettings, counts: dict[str, int]) -> list[str]:
+    unlisted = [name for name in our_topics(settings) if name not in counts]
+    async with admin(settings) as client:
+        hidden = await hidden_topics(client, unlisted)
+    return [name for name in unlisted if name not in hidden]
+
+
 def _own_topics(settings: ServiceSettings, counts: dict[str, int]) -> Result:
     check_lanes(settings, counts)
-    missing = [name for name in our_topics(settings) if name not in counts]
+    missing = run_blocking(_missing_topics(settings, counts))
     if position := run_blocking(find_position(settings)):
         position.check_scale(settings)
     if missing:
@@ -80,6 +103,8 @@ def _own_topics(settings: ServiceSettings, counts: dict[str, int]) -> Result:
             "note",
             f"{', '.join(missing)} not there yet; `streameval topics apply` or `serve` creates them",
         )
+    if found := run_blocking(shortcomings(settings)):
+        return "note", "; ".join(found)
     return "ok", f"all of {settings.topic('*')} exist"
 
 
@@ -143,13 +168,15 @@ def _checkpoints(settings: ServiceSettings, reachable: bool) -> Result:
 
 
 def _address(settings: ServiceSettings) -> Result:
-    host, port = split_address(settings.listen, "listen")
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        return (
-            "note",
-            f"{settings.listen}: {reason}; unless that is `serve` itself, name another with --listen",
-        )
-    return "ok", f"{settings.listen} is free"
+    exposure = check_exposure(settings)
+    for setting in ("listen", "page_listen") if settings.page_listen else ("listen",):
+        address = getattr(settings, setting)
+        host, port = split_address(address, setting)
+        try:
+            socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            ).close()
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+            return "note", f"{address}: {reason}; unless that is `serve` itself, {other_address(setting)}"
+    return "ok", f"{settings.listen} is free; {exposure}"

@@ -1,23 +1,30 @@
 """What `serve` answers over HTTP. Every process answers for its own roles."""
 
 import asyncio
+import hmac
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from aiohttp import web
+from aiohttp import BasicAuth, web
+from aiohttp.typedefs import Handler, Middleware
 
-from streameval.core.errors import StreamevalError
+from streameval.core.errors import StreamevalError, UsageError
 from streameval.export.page import render_page
 from streameval.export.prometheus import render
 from streameval.service.export.role import Export, Rendered
+from streameval.service.kafka.acls import require_acls
 from streameval.service.role import Role, pipeline_metric
+from streameval.service.security import PRIVATE_HEADERS, is_direct, is_loopback
 from streameval.service.settings import ServiceSettings, split_address
 
 log = logging.getLogger(__name__)
 
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_OPEN_PATHS = ("/metrics", "/healthz", "/readyz")
+"""These name no user or item. Any other path is private."""
+_ID_FIELDS = {"user", "item", "session", "anonymous_id"}
 
 
 class Endpoints:
@@ -74,10 +81,80 @@ def _verdict(problems: list[str]) -> web.Response:
     return web.Response(text="\n".join(problems or ["ok"]) + "\n", status=503 if problems else 200)
 
 
+def _guard(host: str, has_pages: bool, token: str | None) -> Middleware:
+    """What an address gives to whom. The peer's address counts for nothing, as a proxy's may be loopback."""
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        private = request.path not in _OPEN_PATHS
+        if token is not None and hmac.compare_digest(_offered_token(request), token.encode()):
+            pass
+        elif private and token is not None:
+            challenge = {"WWW-Authenticate": 'Basic realm="streameval"'}
+            raise web.HTTPUnauthorized(text="give the page token as the password\n", headers=challenge)
+        elif private and not has_pages:
+            raise web.HTTPForbidden(
+                text="pages name users and items, so they are not open to the network; "
+                "set page_listen or a page token\n"
+            )
+        elif (private or is_loopback(host)) and not is_direct(request.headers.get("Host", host), host):
+            raise web.HTTPForbidden(text="ask for it by IP address or as localhost, or give a page token\n")
+        response = await handler(request)
+        response.headers.update(PRIVATE_HEADERS)
+        return response
+
+    return guard
+
+
+def _offered_token(request: web.Request) -> bytes:
+    """A program sends it as a bearer token, and a browser as the password of any user."""
+    header = request.headers.get("Authorization", "")
+    scheme, _, token = header.partition(" ")
+    with suppress(ValueError):
+        token = token if scheme.lower() == "bearer" else BasicAuth.decode(header).password
+        return token.encode()
+    return b""
+
+
+def check_exposure(settings: ServiceSettings) -> str:
+    """Who can see the pages. Refuses settings that would put ids into an open /metrics."""
+    local = is_loopback(split_address(settings.listen, "listen")[0])
+    if not local and (ids := _ID_FIELDS.intersection(settings.slices)):
+        raise UsageError(
+            f"slices: {min(ids)!r} would put ids into /metrics, which listen opens to the network"
+        )
+    if settings.security.page_token() is not None:
+        return "pages need the token"
+    if settings.page_listen is not None:
+        return f"pages are open to whoever reaches {settings.page_listen}"
+    return (
+        "pages are open to this machine only" if local else "pages are off: set page_listen or a page token"
+    )
+
+
 @asynccontextmanager
 async def listening(settings: ServiceSettings, roles: list[Role]) -> AsyncIterator[None]:
-    endpoints = Endpoints(settings, roles)
-    app = web.Application()
+    """Roles that Kafka would turn away are refused here, before any of them looks healthy."""
+    if roles:
+        await require_acls(settings, [role.name for role in roles])
+    exposure, endpoints = check_exposure(settings), Endpoints(settings, roles)
+    async with AsyncExitStack() as stack:
+        url = await stack.enter_async_context(_site(settings, "listen", endpoints))
+        log.info("%r is at %s (%s)", settings.name, url, exposure)
+        if settings.page_listen is not None:
+            log.info(
+                "its page is at %s",
+                await stack.enter_async_context(_site(settings, "page_listen", endpoints)),
+            )
+        yield
+
+
+@asynccontextmanager
+async def _site(settings: ServiceSettings, setting: str, endpoints: Endpoints) -> AsyncIterator[str]:
+    address: str = getattr(settings, setting)
+    host, port = split_address(address, setting)
+    has_pages = setting == "page_listen" or is_loopback(host)
+    app = web.Application(middlewares=[_guard(host, has_pages, settings.security.page_token())])
     app.router.add_get("/", endpoints.page)
     app.router.add_get("/metrics", endpoints.metrics)
     app.router.add_get("/report.json", endpoints.report)
@@ -87,14 +164,16 @@ async def listening(settings: ServiceSettings, roles: list[Role]) -> AsyncIterat
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, *split_address(settings.listen, "listen")).start()
+            await web.TCPSite(runner, host, port).start()
         except OSError as error:
             reason = (error.strerror or str(error)).rpartition(": ")[2]
             raise StreamevalError(
-                f"cannot listen on {settings.listen}: {reason}; name another address with --listen"
+                f"cannot listen on {address}: {reason}; {other_address(setting)}"
             ) from error
-        host = settings.listen.strip().rpartition(":")[0]
-        log.info("%r is at http://%s:%d/", settings.name, host, runner.addresses[0][1])
-        yield
+        yield f"http://{address.strip().rpartition(':')[0]}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()
+
+
+def other_address(setting: str) -> str:
+    return f"name another address with {'--listen' if setting == 'listen' else setting}"

@@ -3,6 +3,8 @@
 import logging
 import sys
 
+from aiohttp.http import HttpProcessingError
+
 _REPEAT_SECONDS = 30
 _PASSING_SECONDS = 3
 
@@ -22,6 +24,8 @@ class _LibraryThrottle(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name.startswith("streameval"):
             return True
+        if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+            return False  # It quotes the malformed request, whose headers may hold the page token.
         statement, now = (record.pathname, record.lineno), record.created
         if now - self._heard.get(statement, 0) > _REPEAT_SECONDS:
             self._muted_until[statement] = now + (

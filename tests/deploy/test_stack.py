@@ -70,6 +70,10 @@ def test_the_pod_keeps_its_state_on_the_volume_and_is_probed_where_it_listens(tm
     [container], [claim] = pod["containers"], workload["volumeClaimTemplates"]
     mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
     assert Path(settings.state).is_relative_to(mounts[claim["metadata"]["name"]])
+    [secret] = [volume for volume in pod["volumes"] if "secret" in volume]
+    files = {f"{mounts[secret['name']]}/{item['path']}" for item in secret["secret"]["items"]}
+    assert files == {settings.security.ca_file, settings.security.password_file}
+    assert settings.page_listen.startswith("127.0.0.1:")
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         assert settings.listen == f"0.0.0.0:{ports[container[probe]['httpGet']['port']]}"

@@ -71,11 +71,16 @@ def _container():
 class JarBroker:
     """One KRaft node on loopback. It can be killed and started again with its topics."""
 
-    def __init__(self, directory, port=None):
-        self._directory = directory
-        client_port, controller_port = free_ports(2)
+    def __init__(self, directory, port=None, listeners=None, properties=None, format_options=()):
+        """`listeners` gives the protocol of each further listener, by its name."""
+        self._directory, listeners = directory, {"PLAINTEXT": "PLAINTEXT"} | (listeners or {})
+        controller_port, client_port, *others = free_ports(1 + len(listeners))
         self._port = port or client_port
         self.address = f"127.0.0.1:{self._port}"
+        ports = zip(listeners, [self._port, *others], strict=True)
+        self.addresses = {name: f"127.0.0.1:{number}" for name, number in ports}
+        advertised = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
+        protocols = ",".join(f"{name}:{protocol}" for name, protocol in listeners.items())
         self._java = [
             "java",
             "-Xmx768m",
@@ -84,11 +89,12 @@ class JarBroker:
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             f"--class-path={_jars()}/*",
         ]
-        properties = _SINGLE_NODE | {
+        node = {
             "process.roles": "broker,controller",
             "node.id": "1",
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller_port}",
-            "advertised.listeners": f"PLAINTEXT://{self.address}",
+            "listeners": f"{advertised},CONTROLLER://127.0.0.1:{controller_port}",
+            "advertised.listeners": advertised,
+            "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
             "log.dirs": (directory / "data").as_posix(),
@@ -96,10 +102,14 @@ class JarBroker:
             "broker.heartbeat.interval.ms": "500",
             "broker.session.timeout.ms": "4000",
         }
+        properties = _SINGLE_NODE | node | (properties or {})
         self._properties = directory / "server.properties"
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         storage = ["kafka.tools.StorageTool", "format", "--cluster-id", "c3RyZWFtZXZhbC10ZXN0cw"]
-        _run([*self._java, *storage, "--config", self._properties], "Kafka needs Java 17 or later")
+        _run(
+            [*self._java, *storage, *format_options, "--config", self._properties],
+            "Kafka needs Java 17 or later",
+        )
 
     def __enter__(self):
         self.start()

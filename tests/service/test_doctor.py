@@ -16,7 +16,7 @@ def findings(evaluation, **more):
 def test_a_sound_set_up_passes_and_nothing_is_created(evaluation):
     found = findings(evaluation)
     assert {subject: verdict for subject, (verdict, _) in found.items()} == {
-        **dict.fromkeys(["broker", "models", "state", "listen"], "ok"),
+        **dict.fromkeys(["broker", "acls", "models", "state", "listen"], "ok"),
         "topics": "note",
     }
     assert evaluation.topics() == []

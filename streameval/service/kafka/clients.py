@@ -4,13 +4,17 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+import aiokafka.admin.client
+import aiokafka.client
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from streameval.core.errors import StreamevalError
+from streameval.service.kafka.connection import credentials, diagnose
 from streameval.service.settings import ServiceSettings
 
 if TYPE_CHECKING:
@@ -29,20 +33,37 @@ _CLOSE_SECONDS = 3
 
 # The client logs each failure before it raises it. Only `serve` wants to hear of them twice.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+# At DEBUG, which a user's model might switch on for all, it would log the request that holds the password.
+logging.getLogger("aiokafka.conn").setLevel(logging.INFO)
+
+# By default a broker creates any topic that a client asks about, even one that its owner has just deleted.
+# No client has an option against that, and this reaches Faust's too.
+aiokafka.client.MetadataRequest = aiokafka.admin.client.MetadataRequest = partial(
+    MetadataRequest, allow_auto_topic_creation=False
+)
+
+_DENIALS = {
+    errors.TopicAuthorizationFailedError: "a topic",
+    errors.GroupAuthorizationFailedError: "a group",
+    errors.TransactionalIdAuthorizationFailed: "a transactional id",
+    errors.ClusterAuthorizationFailedError: "the cluster",
+}
 
 
 class BrokerUnreachableError(StreamevalError):
-    def __init__(self, settings: ServiceSettings) -> None:
-        super().__init__(
-            f"cannot reach Kafka at {settings.brokers}; start it, or name another with --brokers"
-        )
+    """It does not answer, or does not let us in."""
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` to its end, and tell a Kafka error in one line."""
     try:
         return asyncio.run(work)
-    except KafkaError as error:
+    except tuple(_DENIALS) as error:
+        named = f" ({error.args[0]})" if error.args else ""
+        raise StreamevalError(
+            f"Kafka denied access to {_DENIALS[type(error)]}{named}; `streameval doctor` names the ACL"
+        ) from error
+    except errors.KafkaError as error:
         raise StreamevalError(f"Kafka failed a request: {error}") from error
     except TimeoutError as error:
         raise StreamevalError("Kafka did not answer in time") from error
@@ -89,7 +110,8 @@ def faust_app(settings: ServiceSettings, group: str) -> "faust.App":
 
     return App(
         group,
-        broker=[f"kafka://{address}" for address in _connection(settings)["bootstrap_servers"]],
+        broker=[f"kafka://{address}" for address in _addresses(settings)],
+        broker_credentials=_faust_credentials(settings),
         broker_client_id="streameval",
         # Without a prefix, variables such as BROKER_URL would override these arguments.
         env_prefix="STREAMEVAL_FAUST_",
@@ -106,9 +128,32 @@ def faust_app(settings: ServiceSettings, group: str) -> "faust.App":
     )
 
 
+def _faust_credentials(settings: ServiceSettings) -> Any:
+    import faust
+
+    security = settings.security
+    context = security.tls_context()
+    if security.sasl is None:
+        return context
+    # Given to the app and not to the credentials, the context would be ignored.
+    return faust.SASLCredentials(
+        username=security.username,
+        password=security.require("password"),
+        mechanism=security.sasl,
+        ssl_context=context,
+    )
+
+
+def _addresses(settings: ServiceSettings) -> list[str]:
+    return [address.strip() for address in settings.brokers.split(",")]
+
+
 def _connection(settings: ServiceSettings) -> dict[str, Any]:
-    addresses = [address.strip() for address in settings.brokers.split(",")]
-    return {"bootstrap_servers": addresses, "client_id": "streameval"}
+    return {
+        "bootstrap_servers": _addresses(settings),
+        "client_id": "streameval",
+        **credentials(settings.security),
+    }
 
 
 @asynccontextmanager
@@ -119,9 +164,14 @@ async def _opened(
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 await client.start()
-        except (KafkaConnectionError, TimeoutError) as error:
-            raise BrokerUnreachableError(settings) from error
+        except (errors.KafkaConnectionError, TimeoutError) as error:
+            passing = f"cannot reach Kafka at {settings.brokers} just now: it answers, but is not ready"
+            raise BrokerUnreachableError(await diagnose(settings) or passing) from error
         yield client
+    except errors.NodeNotReadyError as error:
+        if problem := await diagnose(settings):
+            raise BrokerUnreachableError(problem) from error
+        raise
     finally:
         # With the broker gone, closing would wait for ever. Its failure must not hide the first one.
         with suppress(Exception):
