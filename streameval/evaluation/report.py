@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.core.arrays import Array, add_up
 from streameval.core.steps import GROUPS
-from streameval.detectors.drift.findings import in_order
+from streameval.detectors.drift.findings import Counts, in_order
 from streameval.detectors.drift.monitor import DriftMonitor
 from streameval.drills.results import drills_as_dict
 from streameval.engine.timeline import ACCEPTED
@@ -22,7 +22,7 @@ from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_o
 from streameval.evaluation.served import Served, build_served
 from streameval.evaluation.settings import REFERENCE, Settings, default_models
 from streameval.evaluation.sums import LaneSums
-from streameval.evaluation.watch import drift_monitor, serving_drifts
+from streameval.evaluation.watch import drift_monitor
 from streameval.metrics.families.accuracy import Errors
 from streameval.metrics.families.ranking import Ranks
 
@@ -43,7 +43,7 @@ class Report:
     sums: dict[str, dict[tuple[str, str], Array]]
     """By tally, then by model and window."""
     drifts: list[dict[str, Any]]
-    drift_counts: dict[tuple[str | None, str], int]
+    drift_counts: Counts
     suspects: dict[str, Any]
     drills: list[dict[str, Any]]
     """The finished runs."""
@@ -231,7 +231,7 @@ def build_report(
     monitor, watched = monitor or drift_monitor(settings), {*own, None, ""}
     monitor.update([lane.evidence for lane in lanes if lane.evidence])
     served = build_served(settings, lanes, facts, own)
-    drifts, counts = serving_drifts(facts, {model for model, _ in served.places})
+    drifts, counts = served.drifts(settings, facts)
     return Report(
         settings,
         facts,

@@ -8,6 +8,8 @@ import numpy as np
 
 from streameval.core.arrays import Array, add_up
 from streameval.core.steps import GROUPS
+from streameval.detectors.drift.findings import Counts, Finding
+from streameval.detectors.drift.incidents import name_drifts
 from streameval.engine.windows import WHOLE_STREAM
 from streameval.evaluation.comparison import Comparison, compare
 from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
@@ -53,6 +55,12 @@ class Served:
     interleaving: list[Result] = field(default_factory=list)
     overflowed: bool = False
     """Whether there were more names than `label_values`."""
+    cells: list[tuple[str, str | None]] = field(default_factory=list)
+    """The serving model, by the name that it is shown under, and the placement of each cell."""
+
+    def drifts(self, settings: Settings, facts: Mapping[str, Any]) -> tuple[list[Finding], Counts]:
+        labels = {metric.label(settings.ks()[0]) for metric in settings.list_metrics()}
+        return name_drifts(facts["list_drifts"], self.cells, labels)
 
     def against_served(self, serving: str) -> list[Comparison]:
         """Each model's re-ranking against the served order, or against a random one if there was none."""
@@ -120,10 +128,12 @@ class _Cells:
         self.members: dict[Place, list[int]] = {}
         placed = any(placement != UNNAMED_PLACEMENT for _, placement in cells)
         names = {*taken, *(model for model, _ in cells)}
+        self.shown: list[tuple[str, str | None]] = [("", None)] * len(cells)
         for number, (model, placement) in sorted(enumerate(cells), key=lambda pair: tuple(pair[1])):
             if model in taken:
                 while model in names:
                     model += " (served)"
+            self.shown[number] = model, None if placement == UNNAMED_PLACEMENT else placement
             for where in (NO_SLICE, f"placement={placement}")[: 1 + placed]:
                 self.members.setdefault((model, where), []).append(number)
 
@@ -165,7 +175,7 @@ def build_served(
     )
     present = np.concatenate([facts["present"], np.zeros(facts["item_numbers"], np.bool_)])
     facts, metrics = {**facts, "slices": [], "present": present}, settings.list_metrics()
-    served = Served(names["join"] if names["cells"] else {}, list(cells.members))
+    served = Served(names["join"] if names["cells"] else {}, list(cells.members), cells=cells.shown)
     for kind in dict.fromkeys(metric.tally for metric in metrics if not metric.curve):
         served.figures += cells.figures(
             kind.__name__, [m for m in metrics if m.tally is kind], settings, facts

@@ -1,4 +1,4 @@
-"""A lane's other work: sums for drift detection and, in lane 0, attack detection and drills."""
+"""A lane's other work: sums for drift detection and, in lane 0, served lists' drifts, attacks and drills."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -8,7 +8,6 @@ from streameval.core.arrays import Array
 from streameval.core.state import Stateful
 from streameval.core.steps import Steps
 from streameval.detectors.drift.blocks import Blocks
-from streameval.detectors.drift.findings import Finding
 from streameval.detectors.drift.lists import ListDrifts
 from streameval.detectors.drift.monitor import DriftMonitor
 from streameval.detectors.shilling.detector import ShillingDetector
@@ -20,14 +19,16 @@ from streameval.evaluation.field import Field
 from streameval.evaluation.settings import Settings
 from streameval.metrics.observed import Observed
 from streameval.models.http import Http
+from streameval.production.served import served_metrics
 
 
 class Watch(Stateful):
     stored = ("blocks", "lists", "shilling", "drills")
 
     def __init__(self, settings: Settings, lane: int, field: Field, log_events: int | None) -> None:
-        self.blocks = self.shilling = self.drills = None
-        self.lists = ListDrifts(settings.drift) if settings.detects() and settings.drift.enabled else None
+        self.blocks = self.lists = self.shilling = self.drills = None
+        if settings.detects() and settings.drift.enabled and lane == 0:
+            self.lists = ListDrifts(settings.drift, settings.scope(), served_metrics())
         make_detector = (
             partial(ShillingDetector, settings.shilling, settings.scale()) if settings.detects() else None
         )
@@ -80,26 +81,3 @@ class Watch(Stateful):
 
 def drift_monitor(settings: Settings) -> DriftMonitor:
     return DriftMonitor(settings.drift, settings.reference_names())
-
-
-def serving_drifts(
-    facts: dict[str, Any], shown: set[str]
-) -> tuple[list[Finding], dict[tuple[str | None, str], int]]:
-    """The findings and counts of the serving models, under the names that the report has `shown` them by."""
-    told, logged = facts["list_drifts"], {model for model, _ in facts["served"]["cells"]}
-    # One that has the name of a model in the settings is shown by a longer one.
-    names = {
-        model: model
-        if model in shown
-        else min(each for each in shown - logged if each.startswith(f"{model} (served)"))
-        for model in logged
-    }
-    findings = [
-        each
-        | {
-            key: each[key].replace(each["model"], names[each["model"]], 1)
-            for key in ("id", "model", "summary")
-        }
-        for each in told["findings"]
-    ]
-    return findings, {(names[model], metric): count for model, metric, count in told["counts"]}

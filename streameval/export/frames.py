@@ -63,7 +63,8 @@ def frames(report: Report) -> dict[str, pl.DataFrame]:
             ((*f[:5], *(f.interval or _NO_INTERVAL), f.runs) for f in drill_figures(report.drills)),
         ),
         "drifts": _picked(
-            "model metric began_at_event detected_at_event before after change active summary", report.drifts
+            "model placement metric began_at_event detected_at_event before after change active summary",
+            report.drifts,
         ),
         "suspects": _picked("of id detected_at_event summary", suspects),
         "thresholds": _picked("model metric value met summary", report.thresholds),

@@ -11,7 +11,7 @@ from streameval.evaluation.report import Report
 
 
 def watch_series(report: Report, prefix: str) -> Iterator[Metric]:
-    name, labels = report.settings.name, ["evaluation", "model", "metric"]
+    name, labels = report.settings.name, ["evaluation", "model", "placement", "metric"]
     found = CounterMetricFamily(f"{prefix}drifts", "Drifts found. An input's has no model.", labels=labels)
     active = GaugeMetricFamily(
         f"{prefix}drift_active", "1 until a drift has ended or become the new normal.", labels=labels
@@ -22,9 +22,11 @@ def watch_series(report: Report, prefix: str) -> Iterator[Metric]:
     fell = GaugeMetricFamily(
         f"{prefix}drift_reference_fell", "1 if the reference fell too: the traffic changed.", labels=labels
     )
-    ongoing = {(each["model"], each["metric"]): each for each in report.drifts if each["active"]}
-    for (model, metric), count in report.drift_counts.items():
-        values, drift = [name, model or "", metric], ongoing.get((model, metric), {})
+    ongoing = {
+        (each["model"], each["placement"], each["metric"]): each for each in report.drifts if each["active"]
+    }
+    for series, count in report.drift_counts.items():
+        values, drift = [name, *(part or "" for part in series)], ongoing.get(series, {})
         found.add_metric(values, count)
         active.add_metric(values, bool(drift))
         for family, key in ((change, "change"), (fell, "reference_fell")):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,6 @@ from streameval.core.arrays import Array
 from streameval.core.events import Kind, served_column
 from streameval.core.fifo import Fifo
 from streameval.core.ids import NO_ID, fingerprints
-from streameval.core.settings import microseconds
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, GROUPS, ITEM, Steps
 from streameval.engine.numbered import Numbered, list_lengths
@@ -28,31 +27,13 @@ from streameval.production.interleaving import Duels
 from streameval.production.join import CLICKS, PURCHASES, Join, Span
 from streameval.production.labels import Pairs
 from streameval.production.policies import Policies
-from streameval.production.scoring import Scoring
+from streameval.production.scoring import ListWatcher, Scoring
 from streameval.production.settings import ProductionSettings
 from streameval.production.shadow import Asked, Probes, Shadows, among_steps
 from streameval.production.trials import Trials
 
 UNNAMED_MODEL, UNNAMED_PLACEMENT = "production", "(none)"
 _NO_ROWS = np.zeros(0, np.int64)
-
-
-class ListWatcher(Protocol):
-    """Hears of all lanes' lists, in order. `models` are places among `names`."""
-
-    def served(
-        self,
-        names: list[str],
-        models: Array,
-        numbers: Array,
-        times: Array,
-        latency_ms: Array,
-        target_ms: float,
-    ) -> None: ...
-
-    def closed(
-        self, names: list[str], models: Array, numbers: Array, times: Array, clicked: Array
-    ) -> None: ...
 
 
 class Judge(Stateful):
@@ -68,7 +49,6 @@ class Judge(Stateful):
         "trials",
         "duels",
         "policies",
-        "servers",
     )
 
     def __init__(
@@ -86,16 +66,11 @@ class Judge(Stateful):
             Books(settings.parsed_windows()),
         )
         self.cells, self.availability = Pairs(settings.label_values), Availability()
-        self.scoring, self.policies = Scoring(settings, scope, self.books), Policies(settings, self.books)
+        self.scoring = Scoring(settings, scope, self.books, watcher)
+        self.policies = Policies(settings, self.books)
         ranks = settings.shadow and any(metric.tally is Ranks for metric in settings.list_metrics())
         self.shadows = Shadows(models, scope, self.books) if ranks and models else None
         self.trials, self.duels = Trials(settings), Duels(settings.label_values)
-        self._watcher, self._target_ms = (
-            watcher,
-            microseconds(settings.latency_target, "latency_target") / 1000,
-        )
-        self.servers = Fifo(np.int8)
-        """For the watcher: the model of each list that is open to clicks."""
         self._opened: tuple[Asked, pl.DataFrame] | None = None
 
     def open(self, timeline: Timeline, oldest: Mapping[str, int]) -> bool:
@@ -124,11 +99,6 @@ class Judge(Stateful):
         self.policies.served(span, events)
         self.duels.served(span, events)
         first, after = self.join.lists.end - len(rows), (~numbered.aside).cumsum()[rows]
-        if self._watcher is not None:
-            models = self.cells.firsts.number(served_column(events, "model").fill_null(UNNAMED_MODEL))
-            self.servers.put(first, models)
-            latency = served_column(events, "latency_ms").to_numpy(), self._target_ms
-            self._watcher.served(self.cells.firsts.names, models, span.numbers, span.times, *latency)
         self._opened = Asked(span, first, after, numbered.users[rows], numbered.listed), events
         return True
 
@@ -165,7 +135,7 @@ class Judge(Stateful):
         if len(credits):
             keys = self.join.lists.rows["key"][credits["list"] - self.join.lists.first]
             moments = (numbered.numbers[credits["row"]] - 1, numbered.clock[credits["row"]])
-            self.scoring.rated(credits, keys, self.books.cuts(*moments))
+            self.scoring.rated(credits, keys, *moments)
         self._close(events["open_from"], events["kept_from"], numbered.numbers - 1, numbered.clock)
 
     def finish(self, timeline: Timeline, oldest: Mapping[str, int]) -> None:
@@ -173,8 +143,9 @@ class Judge(Stateful):
         if self.join.lists.end:
             self.books.oldest, everything = oldest, np.array([self.join.lists.end])
             # These have not had their time for clicks, which would look like a fall.
-            self.servers.drop_before(self.servers.end)
-            self._close(everything, everything, np.array([timeline.events - 1]), np.array([timeline.clock]))
+            with self.scoring.unwatched():
+                now = np.array([timeline.events - 1]), np.array([timeline.clock])
+                self._close(everything, everything, *now)
             self.join.give_up_waiting()
 
     def tell(self) -> dict[str, Any]:
@@ -193,7 +164,8 @@ class Judge(Stateful):
         own = dealt % settings.lanes == self._lane
         models, placements = served_column(events, "model"), served_column(events, "placement")
         cells = self.cells.number(models.fill_null(UNNAMED_MODEL), placements.fill_null(UNNAMED_PLACEMENT))
-        lists["key"] = np.where(own, cells * GROUPS + dealt % GROUPS, -1)
+        keys = cells * GROUPS + dealt % GROUPS
+        lists["key"] = np.where(own, keys, ~keys)
         lists["id"], lists["user"] = fingerprints(events["id"]), np.where(named, users, NO_ID)
         lists["stated"], lists["length"] = events["time"].to_numpy(), list_lengths(events)
         lists["offset"] = served_column(events, "position").fill_null(1).to_numpy() - 1
@@ -237,10 +209,6 @@ class Judge(Stateful):
             self.policies.closed_to_clicks(span, clicked, cuts)
             self.trials.closed_to_clicks(span, clicked)
             self.duels.closed_to_clicks(span, clicked)
-            if self._watcher is not None and len(models := self.servers.rows[: len(span.lists)]):
-                names = self.cells.firsts.names
-                self._watcher.closed(names, models, span.numbers, span.times, span.per_list(clicked) > 0)
-                self.servers.drop_before(self.join.closed[CLICKS])
             if self.shadows is not None:
                 self.shadows.closed_to_clicks(span, marks, cuts)
         for span in self.join.closing(PURCHASES, kept_from, numbers, clock):

@@ -3,8 +3,10 @@
 # The tallies of `served` are only names for their columns.
 # mypy: disable-error-code="type-abstract"
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -25,7 +27,7 @@ from streameval.metrics.families.ranking import Ranks
 from streameval.metrics.families.response_time import PER_DECADE
 from streameval.metrics.families.use import Use
 from streameval.metrics.observed import columns
-from streameval.metrics.tally import Scope, Tally
+from streameval.metrics.tally import Entries, Scope, Tally
 from streameval.production.books import Books
 from streameval.production.crediting import CLICKED, FOLLOWED, LIKED
 from streameval.production.join import Span
@@ -34,8 +36,19 @@ from streameval.production.settings import ProductionSettings
 
 MOST_POSITIONS = 100
 _LEAST_CHANCE = 1e-15
+_SHORTEST_SECONDS = 0.001  # Logs round to whole milliseconds, and nobody notices less.
 
 Cuts = dict[str, Cut]
+
+
+class ListWatcher(Protocol):
+    def served(self, keys: Array, times: Array) -> None: ...
+
+    def observe(self, kind: type[Tally], keys: Array, values: Array, moments: Array) -> None:
+        """Hear of a grouped tally's rows, in order, for the lists of all lanes.
+
+        A row's moments are the last event and the clock when it was known, and the time that it is about.
+        """
 
 
 def per_item(events: pl.DataFrame, name: str, span: Span) -> pl.Series | None:
@@ -62,13 +75,23 @@ def judged(span: Span, relevant: Array, places: Array, ks: list[int]) -> Any:
     return SimpleNamespace(cases=cases, verdicts=verdicts(cases, ks))
 
 
+def _in_any_lane(keys: Array) -> Array:
+    return np.maximum(keys, ~keys)
+
+
+def _moments(span: Span) -> tuple[Array, ...]:
+    return span.numbers, span.times, span.lists["stated"]
+
+
 class Scoring(Stateful):
     """A grouped tally's key is the list's cell and group. Any other tally has a ledger for each cell."""
 
     stored = ("predicted", "chances")
 
-    def __init__(self, settings: ProductionSettings, scope: Scope, books: Books) -> None:
-        self._scope, self._books = scope, books
+    def __init__(
+        self, settings: ProductionSettings, scope: Scope, books: Books, watcher: ListWatcher | None
+    ) -> None:
+        self._scope, self._books, self._watcher = scope, books, watcher
         self._kinds = {metric.tally for metric in settings.list_metrics()}
         self._target_ms = microseconds(settings.latency_target, "latency_target") / 1000
         self.predicted, self.chances = Fifo(np.float64, np.nan), Fifo(np.float64, np.nan)
@@ -76,6 +99,14 @@ class Scoring(Stateful):
     @property
     def describes(self) -> bool:
         return Descriptions in self._kinds
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        watcher, self._watcher = self._watcher, None
+        try:
+            yield
+        finally:
+            self._watcher = watcher
 
     def tops(self, span: Span, items: Array) -> Array:
         """Each list's first items, as a model's lists are given."""
@@ -88,6 +119,8 @@ class Scoring(Stateful):
         for name, column in (("predicted_ratings", self.predicted), ("click_probabilities", self.chances)):
             if (numbers := per_item(events, name, span)) is not None:
                 column.put(span.start, numbers.to_numpy())
+        if self._watcher is not None:
+            self._watcher.served(_in_any_lane(span.lists["key"]), span.times)
         lengths, latency = span.lists["length"], served_column(events, "latency_ms").to_numpy()
         timed, seconds = ~np.isnan(latency), np.nan_to_num(latency) / 1000
         counts = (
@@ -98,6 +131,7 @@ class Scoring(Stateful):
             timed,
             seconds,
             latency > self._target_ms,
+            timed * np.log(np.maximum(seconds, _SHORTEST_SECONDS)),
         )
         self.add(Servings, span, columns(*counts), cuts)
         if Latencies in self._kinds:
@@ -108,20 +142,22 @@ class Scoring(Stateful):
             shown: Any = SimpleNamespace(listed=np.arange(len(lengths)), lists=self.tops(span, items))
             self._add_by_cell(Exposure, span, *Exposure(self._scope).entries(shown), cuts)
 
-    def rated(self, credits: Array, keys: Array, cuts: Cuts) -> None:
-        """`keys` are those of the lists that the ratings were credited to."""
+    def rated(self, credits: Array, keys: Array, numbers: Array, times: Array) -> None:
+        """`keys` are those of the lists that the ratings were credited to, at those moments."""
         slots = credits["slot"] - self.predicted.first
         at = np.flatnonzero((slots >= 0) & (slots < len(self.predicted.rows)))
         errors = np.abs(self.predicted.rows[slots[at]].clip(*self._scope.scale) - credits["rating"][at])
         at, errors = at[~np.isnan(errors)], errors[~np.isnan(errors)]
         if Errors in self._kinds:
-            self._books.add(Errors.__name__, at, keys[at], columns(1, errors, errors**2), cuts)
+            entries = Entries(at, keys[at], columns(1, errors, errors**2))
+            self._enter(Errors, entries, (numbers, times, times), self._books.cuts(numbers, times))
 
     def closed_to_clicks(self, span: Span, marks: Array, cuts: Cuts) -> None:
         lists, clicked = span.lists, marks & CLICKED > 0
         clicks = span.per_list(clicked)
         self.add(ListClicks, span, columns(1, lists["length"], clicks, clicks > 0), cuts)
-        ordered = (lists["ordered"] & (lists["key"] >= 0))[span.owners]
+        heard = (lists["key"] >= 0) | (self._watcher is not None)
+        ordered = (lists["ordered"] & heard)[span.owners]
         places = span.places + lists["offset"][span.owners]
         if Positions in self._kinds:
             slots = np.flatnonzero(ordered & (places < MOST_POSITIONS))
@@ -133,7 +169,7 @@ class Scoring(Stateful):
             cases = judged(span, relevant, places[relevant], self._scope.ks)
             for kind in (Ranks, Use):
                 if kind in self._kinds:
-                    self._books.add(kind.__name__, *kind(self._scope).entries(cases), cuts)
+                    self._enter(kind, kind(self._scope).entries(cases), _moments(span), cuts)
         if self.chances.holds_any(span.start, span.stop):
             chances = span.read(self.chances)
             given = ~np.isnan(chances)
@@ -149,7 +185,14 @@ class Scoring(Stateful):
     def add(self, kind: type[Tally], span: Span, values: Array, cuts: Cuts) -> None:
         """`values` has a row for each list."""
         if kind in self._kinds:
-            self._books.add(kind.__name__, np.arange(len(values)), span.lists["key"], values, cuts)
+            entries = Entries(np.arange(len(values)), span.lists["key"], values)
+            self._enter(kind, entries, _moments(span), cuts)
+
+    def _enter(self, kind: type[Tally], entries: Entries, moments: tuple[Array, ...], cuts: Cuts) -> None:
+        self._books.add(kind.__name__, *entries, cuts)
+        if self._watcher is not None and len(entries.at):
+            known = np.column_stack([each[entries.at] for each in moments])
+            self._watcher.observe(kind, _in_any_lane(entries.keys.reshape(-1)), entries.values, known)
 
     def _add_by_cell(
         self, kind: type[Tally], span: Span, at: Array, keys: Array, values: Array, cuts: Cuts

@@ -99,7 +99,7 @@ def revenue_risk(lists: Sums) -> Array:
 
 
 class Servings(_Served):
-    columns = ("count", "empty", "shown", "unavailable", "timed", "seconds", "slow")
+    columns = ("count", "empty", "shown", "unavailable", "timed", "seconds", "slow", "log_seconds")
 
 
 @metric(Servings, "count")
@@ -124,6 +124,12 @@ def unavailable_rate(lists: Sums) -> Array:
 def latency_mean_seconds(lists: Sums) -> Array:
     """The mean of the lists' `latency_ms`."""
     return lists.seconds / lists.timed
+
+
+@metric(Servings, "seconds", better="lower")
+def latency_geometric_mean_seconds(lists: Sums) -> Array:
+    """The geometric mean of the lists' `latency_ms`, each taken as at least 1. Time-outs barely move it."""
+    return np.exp(lists.log_seconds / lists.timed)
 
 
 @metric(Servings, "ratio", better="lower")

@@ -18,7 +18,7 @@ from streameval.drills.settings import DrillSettings
 from streameval.engine.protocol.slices import BUILT_IN
 from streameval.evaluation.settings import STREAM_WINDOWS
 from streameval.export.dashboards.boards import panel_queries
-from streameval.sources.simulator import Shop
+from streameval.sources.simulator import Shilling, Shop
 from tests.conftest import server_needed
 from tests.servers.evaluation import Evaluation
 from tests.servers.monitoring import monitoring
@@ -33,6 +33,8 @@ HORIZONS = ["--set", 'click_horizon="1s"', "--set", 'purchase_horizon="1s"']
 def chain(brokers, tmp_path_factory):
     log, directory = Shop().log(100_000), tmp_path_factory.mktemp("chain")
     log.write_parquet(directory / "log.parquet")
+    attacked = Shop().log(100_000, attack=Shilling(at=0.9))
+    attacked.write_parquet(directory / "attacked.parquet")
     with ExitStack() as stack:
         drifted, steady = (
             stack.enter_context(Evaluation(brokers, tmp_path_factory.mktemp("serve"))) for _ in range(2)
@@ -45,11 +47,11 @@ def chain(brokers, tmp_path_factory):
         # Prometheus must see the counts rise, or the feed is dead to it.
         wait_for(lambda: len(query('streameval_events_total{status="accepted"}')) == 2, "the first scrapes")
         replays = [
-            drifted.start("replay", directory / "log.parquet", "--inject", "sudden"),
+            drifted.start("replay", directory / "attacked.parquet", "--inject", "sudden"),
             steady.start("replay", directory / "log.parquet"),
         ]
         assert [each.child.wait(120) for each in replays] == [0, 0], replays[0].log()
-        reports = [server.report_after(len(log)) for server in servers]
+        reports = [servers[0].report_after(len(attacked)), servers[1].report_after(len(log))]
         yield SimpleNamespace(
             drifted=drifted, steady=steady, servers=servers, reports=reports, query=query, received=received
         )
@@ -68,7 +70,7 @@ def test_an_injected_drift_reaches_the_webhook_as_a_warning(chain):
         chain, alertname="StreamevalQualityDrift", evaluation=chain.drifted.name, model="popularity"
     )
     assert (alert["to"], alert["status"]) == ("warnings", "firing")
-    assert alert["description"] == "hit_rate@10 of popularity has drifted."
+    assert alert["description"] == "popularity has drifted in hit_rate@10."
 
 
 def test_the_same_replay_without_the_drift_stays_quiet(chain):
@@ -121,7 +123,7 @@ def test_the_series_stay_within_the_documented_bounds(chain):
     assert 0 < counts[None] <= 50 + 4 + topics + windows + 6 * scenarios
 
 
-def test_variables_have_their_first_choices_and_a_drift_is_marked(chain):
+def test_variables_have_their_first_choices_and_a_drift_and_an_attack_are_marked(chain):
     board = json.loads((DEPLOY / "grafana" / "dashboards" / "overview.json").read_text())
 
     def filled(text):
@@ -138,10 +140,9 @@ def test_variables_have_their_first_choices_and_a_drift_is_marked(chain):
         chain.query(f"max_over_time(({filled(each['expr'])})[10m:1s])") for each in (drift, attack)
     )
     assert {"model": "popularity", "metric": "hit_rate@10"} in [labels for labels, _ in drifts]
-    suspected = {
-        of for of in ("users", "items") if chain.servers[0].value("streameval_suspects_total", of=of)
-    }
-    assert {labels["of"] for labels, _ in attacks} == suspected
+    assert {labels["of"] for labels, _ in attacks} == {"users", "items"}
+    quiet = Template(attack["expr"]).substitute(evaluation=chain.steady.name, __interval="1s")
+    assert chain.query(f"max_over_time(({quiet})[10m:1s])") == []
 
 
 def test_a_service_that_dies_pages(chain):

@@ -104,7 +104,7 @@ def test_these_are_no_drift(curves):
 def test_the_settings_silence_small_changes_or_all():
     stream = Synthetic(7, 200_000, error=step(AT, 1.3))
     counts = [
-        monitored(stream, **table).counts().get(("model", "mae"), 0)
+        monitored(stream, **table).counts().get(("model", None, "mae"), 0)
         for table in ({}, {"least_error_rise": 0.5}, {"enabled": False})
     ]
     assert counts == [1, 0, 0]
@@ -125,7 +125,7 @@ def test_findings_are_bounded_and_the_counts_are_not():
         7, 1_500_000, daily_events=10**9, error=lambda numbers, _: 1 + (numbers % 100_000 >= 70_000)
     )
     monitor = monitored(stream)
-    assert (len(monitor.findings()), monitor.counts()["model", "mae"]) == (KEPT_FINDINGS, 15)
+    assert (len(monitor.findings()), monitor.counts()["model", None, "mae"]) == (KEPT_FINDINGS, 15)
 
 
 class FickleShop(Shop):

@@ -1,10 +1,13 @@
 """Rehearsals through a real broker: what `replay --inject` writes, `serve` finds and announces once."""
 
 import json
+import tomllib
 
 import polars as pl
 import pytest
 
+import streameval
+from streameval.core.events import Kind
 from streameval.sources.simulator import Shop
 from tests.detectors.test_drift_lists import served
 
@@ -73,16 +76,22 @@ def test_an_attack_that_does_not_fit_the_log_is_refused_before_anything_is_sent(
     assert "on clicks, use flooding" in result.stderr
 
 
-def test_a_serving_models_fall_in_clicks_is_announced(evaluation):
-    evaluation.configure(
-        'metrics = ["list_click_rate"]\nshadow = false\ndrills = false\n[models.popularity]\n'
-    )
-    events = served(0, clicks=2 / 3)
-    records = events.select("id", "user", "item", "items", "model", "list", timestamp=pl.col("time") // 1000)
+def test_a_serving_models_drifts_are_those_of_the_file_and_one_is_announced_as_new(evaluation):
+    metrics = 'metrics = ["list_click_rate", "item_click_rate"]\nclick_horizon = "1m"\n'
+    evaluation.configure(f"{metrics}shadow = false\ndrills = false\ndetectors = true\n[models.popularity]\n")
+    events = served(0, clicks=0.6).filter(pl.col("kind").is_in([Kind.LIST, Kind.CLICK]))
+    fields = ("id", "user", "item", "items", "model", "placement", "list")
+    records = events.select(*fields, timestamp=pl.col("time") // 1000)
     records.write_ndjson(evaluation.directory / "lists.jsonl")
     evaluation.succeed("replay", "lists.jsonl")
     server = evaluation.serve()
-    [drift] = server.report_after(len(events))["drifts"]
-    assert (drift["model"], drift["metric"]) == ("new", "list_click_rate")
-    assert server.value("streameval_drift_active", model="new", metric="list_click_rate") == 1
-    server.wait_for(lambda: any(alert.get("model") == "new" for alert in alerts_of(evaluation)), "the alert")
+    drifts = server.report_after(len(events))["drifts"]
+    direct = streameval.evaluate(
+        records, ["popularity"], **tomllib.loads(metrics), shadow=False, detectors=True
+    )
+    assert drifts == direct.to_dict()["drifts"]
+    assert server.value("streameval_drift_active", placement="home", metric="list_click_rate") == 1
+    server.wait_for(lambda: len(alerts_of(evaluation)) >= 2, "the alerts")
+    first, further = (alert for alert in alerts_of(evaluation) if alert.get("model") == "new")
+    assert (first["type"], first["placement"], first["metric"]) == ("drift", "home", "item_click_rate")
+    assert (further["type"], further["follows"]) == ("further_drift", first["id"])

@@ -54,16 +54,23 @@ groups:
           )
 
       # The detector has made sure already. A drift that began in a backlog is still active after it.
+      # One cause moves many metrics at many placements, so a model has one alert, which names them.
       - alert: StreamevalQualityDrift
         expr: |
           (
-            max by (evaluation, model, metric) (streameval_drift_active{model!=""}) == 1
+            max by (evaluation, model) (streameval_drift_active{model!=""}) == 1
             and on (evaluation, model) streameval:judged_samples
           ) * on (evaluation, model) group_left (severity) streameval:model_severity
         for: 2m
         annotations:
           summary: A model has got worse.
-          description: '{{ $labels.metric }} of {{ $labels.model }} has drifted.'
+          description: >-
+            {{ $labels.model }} has drifted in
+            {{- range $n, $each := printf
+            "max by (placement, metric) (streameval_drift_active{evaluation=%q, model=%q}) == 1"
+            $labels.evaluation $labels.model | query | sortByLabel "placement" | sortByLabel "metric" }}
+            {{- if $n }},{{ end }} {{ $each.Labels.metric }}{{ with $each.Labels.placement }} on {{ . }}{{ end }}
+            {{- end }}.
           runbook: deploy/runbook.md#streamevalqualitydrift
 
       # From the near end of one interval to that of the other, by the drift detector's default sizes.

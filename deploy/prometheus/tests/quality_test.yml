@@ -14,7 +14,10 @@ tests:
       - {series: 'streameval_window_samples{evaluation="shop", model="steady", window="1h", of="requests"}', values: 5000x60}
       - {series: 'streameval_window_samples{evaluation="shop", model="young", window="1h", of="requests"}', values: 999x60}
       - {series: 'streameval_drift_active{evaluation="shop", model="shadow", metric="mae"}', values: 1x60}
-      - {series: 'streameval_drift_active{evaluation="shop", model="served", metric="mae"}', values: 1x60}
+      - {series: 'streameval_drift_active{evaluation="shop", model="served", placement="home", metric="list_click_rate"}', values: 1x60}
+      - {series: 'streameval_drift_active{evaluation="shop", model="served", placement="cart", metric="list_click_rate"}', values: 1x60}
+      - {series: 'streameval_drift_active{evaluation="shop", model="served", placement="home", metric="ndcg"}', values: 1x60}
+      - {series: 'streameval_drift_active{evaluation="shop", model="served", placement="cart", metric="ndcg"}', values: 0x60}
       - {series: 'streameval_drift_active{evaluation="shop", model="young", metric="mae"}', values: 1x60}
       - {series: 'streameval_drift_active{evaluation="shop", model="steady", metric="mae"}', values: 0x60}
     alert_rule_test:
@@ -24,15 +27,15 @@ tests:
       - alertname: StreamevalQualityDrift
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {evaluation: shop, model: shadow, metric: mae, severity: warning}
+          - exp_labels: {evaluation: shop, model: shadow, severity: warning}
             exp_annotations:
               summary: A model has got worse.
-              description: mae of shadow has drifted.
+              description: shadow has drifted in mae.
               runbook: deploy/runbook.md#streamevalqualitydrift
-          - exp_labels: {evaluation: shop, model: served, metric: mae, severity: critical}
+          - exp_labels: {evaluation: shop, model: served, severity: critical}
             exp_annotations:
               summary: A model has got worse.
-              description: mae of served has drifted.
+              description: served has drifted in list_click_rate on cart, list_click_rate on home, ndcg on home.
               runbook: deploy/runbook.md#streamevalqualitydrift
 
   - name: a backlog silences a drift until it is gone
@@ -49,10 +52,10 @@ tests:
       - alertname: StreamevalQualityDrift
         eval_time: 26m
         exp_alerts:
-          - exp_labels: {evaluation: shop, model: mf, metric: mae, severity: warning}
+          - exp_labels: {evaluation: shop, model: mf, severity: warning}
             exp_annotations:
               summary: A model has got worse.
-              description: mae of mf has drifted.
+              description: mf has drifted in mae.
               runbook: deploy/runbook.md#streamevalqualitydrift
 
   - name: a dead feed silences a drift
@@ -65,10 +68,10 @@ tests:
       - alertname: StreamevalQualityDrift
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {evaluation: shop, model: mf, metric: mae, severity: warning}
+          - exp_labels: {evaluation: shop, model: mf, severity: warning}
             exp_annotations:
               summary: A model has got worse.
-              description: mae of mf has drifted.
+              description: mf has drifted in mae.
               runbook: deploy/runbook.md#streamevalqualitydrift
       - alertname: StreamevalQualityDrift
         eval_time: 25m

@@ -7,26 +7,15 @@ import numpy as np
 from streameval.core.arrays import Array
 from streameval.core.events import Scale
 from streameval.detectors.drift.evidence import RATING_BINS
-from streameval.detectors.drift.series import (
-    CLICK_RATE,
-    HIT_RATE,
-    ITEMS,
-    LATENCY,
-    MAE,
-    NEW_USERS,
-    OVER_TARGET,
-    RATINGS,
-    Series,
-)
+from streameval.detectors.drift.series import HIT_RATE, ITEMS, MAE, NEW_USERS, RATINGS, Series
 
 Finding = dict[str, Any]
+Counts = dict[tuple[str | None, str | None, str], int]
+"""How many drifts each model, placement and metric has ever had, zeros included."""
 
 _SUBJECTS = {
     MAE: "{model}'s MAE rose",
     HIT_RATE: "{model}'s hit rate fell",
-    CLICK_RATE: "{model}'s share of lists with a click fell",
-    LATENCY: "{model}'s typical response time in seconds rose",
-    OVER_TARGET: "{model}'s share of lists over the latency target rose",
     NEW_USERS: "The share of events that are a user's first rose",
     RATINGS: "{change:.0%} of ratings moved to other values, and the mean went",
     ITEMS: "At least {change:.0%} of events moved to other items, whose share went",
@@ -40,8 +29,6 @@ _CAUSES = {
 
 def figures(series: Series, before: Array, after: Array, scale: Scale) -> dict[str, float | None]:
     """`before`, `after` and `change`. A distribution's change is the share of events that moved."""
-    if series.kind == LATENCY:
-        before, after = np.exp(before), np.exp(after)
     if series.bad:
         change = float(after[0] / before[0] - 1) if before[0] else None
         return {"before": float(before[0]), "after": float(after[0]), "change": change}
@@ -58,9 +45,16 @@ def in_order(findings: list[Finding]) -> list[Finding]:
 
 
 def summary(series: Series, finding: Finding) -> str:
-    subject = _SUBJECTS[series.kind].format(**finding)
-    size = f" {abs(finding['change']):.0%}" if series.bad and finding["change"] is not None else ""
-    return (
-        f"{subject}{size} from {finding['before']:.3g} to {finding['after']:.3g} "
-        f"after event {finding['began_at_event']:,}{_CAUSES[finding['reference_fell']]}."
-    )
+    course = _course(finding, sized=bool(series.bad))
+    return f"{_SUBJECTS[series.kind].format(**finding)}{course}{_CAUSES[finding['reference_fell']]}."
+
+
+def serving_summary(finding: Finding) -> str:
+    where = "" if finding["placement"] is None else f" on {finding['placement']}"
+    way = "rose" if finding["after"] > finding["before"] else "fell"
+    return f"{finding['model']}'s {finding['metric']}{where} {way}{_course(finding, sized=True)}."
+
+
+def _course(finding: Finding, sized: bool) -> str:
+    size = f" {abs(finding['change']):.0%}" if sized and finding["change"] is not None else ""
+    return size + " from {before:.3g} to {after:.3g} after event {began_at_event:,}".format(**finding)

@@ -8,7 +8,7 @@ import numpy as np
 from streameval.core.arrays import Array
 from streameval.detectors.drift.cycles import DAY, Calendar, Expected
 from streameval.detectors.drift.memory import LONGEST_WINDOW, REMEMBERED, Noise, Recent
-from streameval.detectors.drift.series import HIT_RATE, ITEMS, MAE, Layout, Series
+from streameval.detectors.drift.series import DESCRIPTION, FORECAST, HIT_RATE, ITEMS, MAE, Layout, Series
 from streameval.detectors.drift.settings import DriftSettings
 
 SHORTEST_WINDOW = 3
@@ -40,9 +40,16 @@ class Change(NamedTuple):
 
 class Judge:
     def __init__(
-        self, settings: DriftSettings, layout: Layout, recent: Recent, noise: Noise, calendar: Calendar
+        self,
+        settings: DriftSettings,
+        layout: Layout,
+        recent: Recent,
+        noise: Noise,
+        calendar: Calendar,
+        rivals: float,
     ) -> None:
-        self._method, self._layout = settings.method, layout
+        """It gets one part in `rivals` of the false alarms that are allowed."""
+        self._method, self._layout, self._rivals = settings.method, layout, rivals
         self._recent, self._noise, self._calendar = recent, noise, calendar
         self._columns = np.arange(layout.width)
         self._boldness = _BOLDNESS * np.array([series.kind == MAE for series in layout.series])
@@ -77,8 +84,7 @@ class Judge:
         both = tails.take(reaches.take(layout.column_owners, axis=1) * layout.width + self._columns)
         before = both - after
         earlier, later = layout.counts(before), layout.counts(after)
-        variances = layout.variances(both) * self._noise.dispersions[SHORTEST_WINDOW:]
-        variances *= 1 / earlier + 1 / later
+        variances = layout.difference_variances(before, after) * self._noise.dispersions[SHORTEST_WINDOW:]
         enough = np.minimum(earlier, later) >= _FEWEST_CASES
         enough &= reaches >= _WINDOWS[:, None] + SHORTEST_BASELINE
         squares = layout.signed_squares(layout.levels(after) - layout.levels(before))
@@ -90,7 +96,7 @@ class Judge:
         events, elapsed = (int(clock[0]) - int(clock[then]) for clock in (recent.events, recent.times))
         # The clock of a log without times counts its rows.
         daily = events * DAY / elapsed if elapsed > 2 * events else 0
-        return float(np.sqrt(_THRESHOLD**2 + 2 * np.log(max(1, daily / _BUSY_DAY))))
+        return float(np.sqrt(_THRESHOLD**2 + 2 * np.log(self._rivals * max(1, daily / _BUSY_DAY))))
 
     def _matters(self, change: Change) -> bool:
         series = self._layout.series[change.number]
@@ -119,19 +125,19 @@ class Judge:
         return series.level(np.diff(self._recent.tails[: change.reach + 1], axis=0))
 
     def _expectations(self, series: Series, change: Change, before: Array) -> Iterator[Expected]:
-        """The shifts that the hour, the weekday, a trend or a growing catalogue would bring."""
+        """The shifts that the hour, the weekday, a trend, a growing catalogue or more clicks would bring."""
         recent, window, reach = self._recent, change.window, change.reach
         weights = np.diff(recent.tails[: reach + 1, series.weight])
         variance = change.error**2 / (1 / weights[:window].sum() + 1 / weights[window:].sum())
         yield from self._calendar.expectations(series, recent.times[: reach + 1], weights, window, variance)
-        if series.kind in (HIT_RATE, ITEMS):
+        if series.kind in (HIT_RATE, ITEMS, DESCRIPTION):
             middle = (window + reach) // 2
             slope = series.level(recent.between(window, middle)) - series.level(recent.between(middle, reach))
             yield Expected(slope * reach / (reach - window))
-        if series.kind == HIT_RATE:
+        if series.kind in (HIT_RATE, FORECAST):
             sums = np.array([recent.between(window, reach), recent.tails[window]])
             earlier, later = sums[:, -1] / sums[:, series.weight]
-            yield Expected(before * (earlier / later - 1))
+            yield Expected(before * ((later / earlier) ** series.bad - 1))
 
     def _river_agrees(self, change: Change) -> bool:
         """Whether River's detector, given each block's harm in standard deviations, fires in the window."""

@@ -1,110 +1,107 @@
-"""Watches each serving model on blocks of its own lists, so that no model's traffic disturbs another's."""
+"""Watches each cell on blocks of its own lists, so that no cell's traffic disturbs another's."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Array
+from streameval.core.arrays import Array, grown
+from streameval.core.events import BEGINNING
 from streameval.core.state import Stateful
+from streameval.core.steps import GROUPS
 from streameval.detectors.drift.cycles import HOUR
-from streameval.detectors.drift.follower import Follower
-from streameval.detectors.drift.memory import REMEMBERED
-from streameval.detectors.drift.series import CLICK_RATE, LATENCY, OVER_TARGET, Declared, list_series
+from streameval.detectors.drift.enrolment import Bundle, bundles
 from streameval.detectors.drift.settings import DriftSettings
-
-LIST_BLOCK = 1000
-
-# Logs round to whole milliseconds, and nobody notices less.
-_SHORTEST_MS = 1.0
-_NO_SCALE = (0.0, 1.0)
+from streameval.detectors.drift.track import SHORTEST_BLOCK, Track
+from streameval.engine.ledger import Ledger
+from streameval.metrics.declaration import Metric
+from streameval.metrics.tally import Scope, Tally
 
 
-class Track(Follower):
-    """One model's series that are known at the same moment of a list's life."""
+class _Cutter(Stateful):
+    """Cuts one bundle's rows into each cell's blocks. A cell has a track once it has filled one."""
 
-    stored = ("waiting", "ends", "latest", *Follower.stored)
+    stored = ("open", "left", "cells", "tracks")
 
-    def __init__(self, settings: DriftSettings, model: str, kinds: list[str]) -> None:
-        self._model, self._kinds = model, kinds
-        self.waiting = np.zeros((0, len(kinds)))
-        """The open block's lists. A block is added up whole, so that batch cuts change no rounding."""
-        self.ends = np.zeros(REMEMBERED + 1, np.int64)
-        """The stream's count of events, n blocks ago."""
-        self.latest = 0
-        """The time of the last list."""
-        super().__init__(settings, {})
+    def __init__(self, settings: DriftSettings, bundle: Bundle) -> None:
+        self._settings, self._bundle = settings, bundle
+        self.open = Ledger(len(bundle.tally.columns), [])
+        """The open blocks' sums. It adds row by row, so batch cuts change no rounding."""
+        self.left = np.zeros(0, np.int64)
+        """The rows that each cell's open block lacks."""
+        self.cells: list[int] = []
+        self.tracks: dict[int, Track] = {}
 
-    def add(self, values: Array, events: Array, times: Array) -> None:
-        held, rows = len(self.waiting), np.concatenate([self.waiting, values])
-        counts = [LIST_BLOCK] * len(self._kinds)
-        # A share that stays at 0 has no variance. NaN then fails every comparison.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for stop in range(LIST_BLOCK, len(rows) + 1, LIST_BLOCK):
-                last, totals = stop - held - 1, rows[stop - LIST_BLOCK : stop].sum(axis=0)
-                self.ends = np.concatenate([[events[last]], self.ends[:-1]])
-                self._follow(np.array([*totals, *counts, 0]), int(times[last]), _NO_SCALE)
-        self.waiting, self.latest = rows[len(rows) - len(rows) % LIST_BLOCK :].copy(), int(times[-1])
+    def restore(self, state: dict[str, Any], prefix: str = "") -> None:
+        self.tracks = {cell: Track(self._settings, self._bundle, cell) for cell in state[f"{prefix}cells"]}
+        super().restore(state, prefix)
 
-    def _declared(self) -> list[Declared]:
-        return list_series(self._settings, self._model, self._kinds)
+    def add(self, keys: Array, values: Array, moments: Array) -> None:
+        cells, keys = keys // GROUPS, keys.copy()
+        counts = np.bincount(cells, minlength=len(self.left))
+        self.left = np.append(self.left, np.full(len(counts) - len(self.left), SHORTEST_BLOCK))
+        for cell in np.flatnonzero(counts >= self.left).tolist():
+            own = np.flatnonzero(cells == cell)
+            while len(own) >= (left := self.left[cell]):
+                block, own = own[:left], own[left:]
+                self.open.add(block, keys[block], values.take(block, axis=0), {})
+                keys[block], counts[cell] = -1, len(own)
+                self._close(cell, moments[block[-1]].tolist())
+        self.left -= counts
+        self.open.add(keys, keys, values, {})
 
-    def _event(self, age: int) -> int:
-        return int(self.ends[age])
+    def _close(self, cell: int, moments: list[int]) -> None:
+        if cell not in self.tracks:
+            self.cells.append(cell)
+            self.tracks[cell] = Track(self._settings, self._bundle, cell)
+        groups = self.open.whole[cell * GROUPS : (cell + 1) * GROUPS]
+        self.tracks[cell].add(groups, *moments)
+        groups[:], self.left[cell] = 0, self.tracks[cell].length
 
 
 class ListDrifts(Stateful):
-    """Every lane joins every list, so each finds the same, and nothing needs adding up across lanes.
+    """Every lane joins every list, so one lane can watch them all. The caller bounds the cells."""
 
-    For each list, `models` holds its model's place among `names`, and `numbers` and `times` the last
-    event and the clock at that moment. The caller bounds the names.
-    """
+    stored = ("opened", "cutters", "latest")
 
-    stored = ("opened", "tracks")
-
-    def __init__(self, settings: DriftSettings) -> None:
-        self._settings = settings
-        self.opened: list[tuple[str, str, list[str]]] = []
-        self.tracks: dict[str, Track] = {}
+    def __init__(self, settings: DriftSettings, scope: Scope, metrics: Iterable[Metric]) -> None:
+        self._settings, self._bundles = settings, bundles(settings, scope, metrics)
+        self.opened: list[str] = []
+        self.cutters: dict[str, _Cutter] = {}
+        self.latest = np.zeros(0, np.int64)
+        """How long after the beginning of time each cell last served a list."""
 
     def restore(self, state: dict[str, Any], prefix: str = "") -> None:
-        self.tracks = {key: Track(self._settings, *about) for key, *about in state[f"{prefix}opened"]}
+        self.cutters = {
+            name: _Cutter(self._settings, self._bundles[name]) for name in state[f"{prefix}opened"]
+        }
         super().restore(state, prefix)
 
-    def served(
-        self,
-        names: list[str],
-        models: Array,
-        numbers: Array,
-        times: Array,
-        latency_ms: Array,
-        target_ms: float,
-    ) -> None:
-        timed = np.flatnonzero(~np.isnan(latency_ms))
-        taken = latency_ms[timed]
-        values = np.column_stack([np.log(np.maximum(taken, _SHORTEST_MS) / 1000), taken > target_ms])
-        self._add([LATENCY, OVER_TARGET], names, models[timed], numbers[timed], times[timed], values)
+    def observe(self, kind: type[Tally], keys: Array, values: Array, moments: Array) -> None:
+        """Take a tally's next rows. A key is a cell and a group of users.
 
-    def closed(self, names: list[str], models: Array, numbers: Array, times: Array, clicked: Array) -> None:
-        self._add([CLICK_RATE], names, models, numbers, times, clicked[:, None])
+        A row's moments are the last event and the clock when it was known, and the time that it is about.
+        """
+        for name, bundle in self._bundles.items():
+            if bundle.tally is kind:
+                if name not in self.cutters:
+                    self.opened.append(name)
+                    self.cutters[name] = _Cutter(self._settings, bundle)
+                self.cutters[name].add(keys, values[:, 0] if kind.per_k else values, moments)
+
+    def served(self, keys: Array, times: Array) -> None:
+        self.latest = grown(self.latest, int(keys.max()) // GROUPS + 1)
+        np.maximum.at(self.latest, keys // GROUPS, times - BEGINNING)
 
     def tell(self, clock: int) -> dict[str, list[Any]]:
-        """The findings, and each series' count of them. Those of a withdrawn model are not active."""
-        tracks = [self.tracks[key] for key in sorted(self.tracks)]
+        """The findings, and each series' count of them, by cell. A withdrawn cell's are not active."""
+        tracks = [each for name in sorted(self.cutters) for each in sorted(self.cutters[name].tracks.items())]
+        serving = (self.latest > clock - BEGINNING - HOUR).tolist()
         return {
             "findings": [
-                finding | {"active": finding["active"] and clock - track.latest < HOUR}
-                for track in tracks
+                finding | {"cell": cell, "active": finding["active"] and serving[cell]}
+                for cell, track in tracks
                 for finding in track.findings()
             ],
-            "counts": [[*series, count] for track in tracks for series, count in track.counts().items()],
+            "counts": [[cell, track.counts()] for cell, track in tracks],
         }
-
-    def _add(
-        self, kinds: list[str], names: list[str], models: Array, numbers: Array, times: Array, values: Array
-    ) -> None:
-        for model in np.flatnonzero(np.bincount(models)).tolist():
-            if (key := f"{kinds[0]}/{model}") not in self.tracks:
-                self.opened.append((key, names[model], kinds))
-                self.tracks[key] = Track(self._settings, names[model], kinds)
-            own = np.flatnonzero(models == model)
-            self.tracks[key].add(values[own], numbers[own] + 1, times[own])

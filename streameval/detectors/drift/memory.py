@@ -4,7 +4,7 @@ import numpy as np
 
 from streameval.core.arrays import Array
 from streameval.core.state import Stateful
-from streameval.detectors.drift.series import MAE, Layout
+from streameval.detectors.drift.series import Layout
 
 LONGEST_WINDOW = 16
 REMEMBERED = 128
@@ -13,8 +13,6 @@ _STRETCHES = np.array([1, 4])
 _EDGES = np.arange(4)[:, None] * _STRETCHES
 _NOISE_MEMORY = 2000
 _PRIOR_SAMPLES = 6.0
-# About as bursty as MovieLens, until the stream shows otherwise.
-_PRIOR_FOR_ERRORS, _PRIOR = 10.0, 3.0
 _OUTLIER = 12
 
 
@@ -46,7 +44,7 @@ class Noise(Stateful):
     stored = ("means", "samples", "dispersions")
 
     def __init__(self, layout: Layout) -> None:
-        prior = [_PRIOR_FOR_ERRORS if series.kind == MAE else _PRIOR for series in layout.series]
+        prior = layout.priors
         self.means = np.tile(prior, (len(_STRETCHES), 1))
         self.samples = np.full_like(self.means, _PRIOR_SAMPLES)
         self.dispersions = np.tile(prior, (LONGEST_WINDOW + 1, 1))
@@ -67,4 +65,4 @@ class Noise(Stateful):
         # Stretches overlap and are few, so they count for about a standard error less.
         lasting = self.means[1] / (1 + 1 / np.sqrt(self.samples[1]))
         self.dispersions[1:] = self.dispersions[:-1]
-        self.dispersions[0] = np.maximum(np.maximum(self.means[0], lasting), 1)
+        self.dispersions[0] = layout.dispersions(np.maximum(self.means[0], lasting))

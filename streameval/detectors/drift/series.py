@@ -14,10 +14,12 @@ from streameval.detectors.drift.settings import DriftSettings
 
 MAE, HIT_RATE, NEW_USERS = "mae", "hit_rate", "new_users"
 RATINGS, ITEMS = "rating_distribution", "item_popularity"
-CLICK_RATE, LATENCY, OVER_TARGET = "list_click_rate", "latency_geometric_mean_seconds", "latency_over_target"
+MEAN, FAULT, DESCRIPTION, FORECAST, CALIBRATION = "mean", "fault", "description", "forecast", "calibration"
+"""The kinds of the served lists' series."""
 
 _ERROR_VARIANCE = np.pi / 2 - 1  # Of the size of a normal error, relative to its mean's square.
-_LOG_LATENCY_VARIANCE = 1.0  # A wide spread. The measured noise widens it if need be.
+# About as bursty as MovieLens, until the stream shows otherwise.
+_PRIOR_FOR_ERRORS, _PRIOR = 10.0, 3.0
 _LEAST_SHARE = 0.01  # Where hardly anyone is new, or hardly any list slow, any relative rise is easily met.
 
 Declared = tuple[str | None, str, str, int, int, float]
@@ -43,10 +45,12 @@ class Series(NamedTuple):
         return float(change[0] * self.bad if self.bad else np.abs(change).sum() / 2)
 
     def least_harm(self, before: Array) -> float:
-        if self.kind == LATENCY:  # Its level is a mean of logarithms.
-            return float(np.log1p(self.least))
-        floor = _LEAST_SHARE if self.kind in (NEW_USERS, OVER_TARGET) else 0.0
-        return max(floor, self.least * float(before[0])) if self.bad else self.least
+        if not self.bad:
+            return self.least
+        level, floor = float(before[0]), _LEAST_SHARE if self.kind in (NEW_USERS, FAULT) else 0.0
+        if self.kind == CALIBRATION:  # A move towards 1 is no harm.
+            floor = self.least + self.bad * (1 - level)
+        return max(floor, self.least * abs(level))
 
 
 def event_series(settings: DriftSettings, raters: list[str], rankers: list[str], k: int) -> list[Declared]:
@@ -59,18 +63,9 @@ def event_series(settings: DriftSettings, raters: list[str], rankers: list[str],
     ]
 
 
-def list_series(settings: DriftSettings, model: str, kinds: list[str]) -> list[Declared]:
-    harms = {
-        CLICK_RATE: (-1, settings.least_click_rate_fall),
-        LATENCY: (1, settings.least_latency_rise),
-        OVER_TARGET: (1, settings.least_over_target_rise),
-    }
-    return [(model, kind, kind, 1, *harms[kind]) for kind in kinds]
-
-
 class Layout:
     def __init__(self, declared: list[Declared]) -> None:
-        """Errors come first, and so does a latency, which has a layout without them."""
+        """Errors come first."""
         widths = [width for _, _, _, width, _, _ in declared]
         self._starts, totals = np.cumsum([0, *widths[:-1]]), sum(widths)
         self.series = [
@@ -80,8 +75,9 @@ class Layout:
             )
         ]
         self.width, self._totals = totals + len(declared) + 1, totals
-        kinds = [series.kind for series in self.series]
-        self._raters, self._latencies = kinds.count(MAE), kinds.count(LATENCY)
+        self._raters = [series.kind for series in self.series].count(MAE)
+        self.priors = [_PRIOR_FOR_ERRORS if series.kind == MAE else _PRIOR for series in self.series]
+        """How many times `variances` each series is taken to vary at first."""
         self.owners = np.arange(len(declared)).repeat(widths)
         self.column_owners = np.concatenate([self.owners, np.arange(len(declared)), [0]])
         self.bad = np.array([series.bad for series in self.series])
@@ -95,7 +91,7 @@ class Layout:
         return np.column_stack([*totals, *counts, blocks["candidates"]])
 
     def counts(self, sums: Array) -> Array:
-        return sums[..., self._totals : -1]
+        return sums[..., self._totals : self._totals + len(self.series)]
 
     def levels(self, sums: Array) -> Array:
         return sums[..., : self._totals] / self.counts(sums).take(self.owners, axis=-1)
@@ -110,5 +106,12 @@ class Layout:
         levels = self.levels(sums)
         variances = np.add.reduceat(levels * (1 - levels), self._starts, axis=-1)
         variances[..., : self._raters] = _ERROR_VARIANCE * levels[..., : self._raters] ** 2
-        variances[..., : self._latencies] = _LOG_LATENCY_VARIANCE
         return variances
+
+    def difference_variances(self, before: Array, after: Array) -> Array:
+        """Those of the differences between two stretches' levels."""
+        return self.variances(before + after) * (1 / self.counts(before) + 1 / self.counts(after))
+
+    def dispersions(self, measured: Array) -> Array:
+        """How many times `variances` to allow for, where the stream has shown so many."""
+        return np.maximum(measured, 1)

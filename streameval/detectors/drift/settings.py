@@ -20,8 +20,9 @@ class DriftSettings(Section):
     least_hit_rate_fall: _Share = 0.2
     least_new_user_rise: _Rise = 0.5
     least_click_rate_fall: _Share = 0.2
+    least_list_metric_fall: _Share = 0.1
     least_latency_rise: _Rise = 0.25
-    least_over_target_rise: _Rise = 0.5
+    least_fault_rise: _Rise = 0.5
     """All of these are relative to the level before."""
     least_input_shift: _Share = 0.1
     """The share of events that must have moved to other ratings, or to other items."""

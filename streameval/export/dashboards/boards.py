@@ -61,7 +61,7 @@ def _families(*names: str) -> dict[str, list[Panel]]:
 
 
 def _adaptivity() -> Board:
-    legend, watched = "{{model}} {{metric}}", ("model, metric", 'model=~"$model|"')
+    legend, watched = "{{model}} {{placement}} {{metric}}", ("model, placement, metric", 'model=~"$model|"')
     found = [
         Panel(title, text, unit, {legend: by(watched[0], name, watched[1])})
         for title, name, unit, text in (

@@ -71,7 +71,7 @@ def _dashboard(board: Board) -> dashboard.Dashboard:
     for name, (series, first) in _VARIABLES.items():
         built.with_variable(_variable(name, series, first))
     for name, colour, text, counter, labels in (
-        ("Drift", "orange", "{{model}} {{metric}}", "drifts_total", "model, metric"),
+        ("Drift", "orange", "{{model}} {{placement}} {{metric}}", "drifts_total", "model, placement, metric"),
         ("Attack", "red", "newly suspected {{of}}", "suspects_total", "of"),
     ):
         marks = dashboard.AnnotationQuery().name(name).datasource(_SOURCE).enable(True).icon_color(colour)

@@ -38,7 +38,7 @@ def _health() -> list[Panel]:
     accepted = rate_by("", "events_total", 'status="accepted"')
     delay = f"time() - {by('', 'export_report_timestamp_seconds')}"
     age = f"time() - {by('', 'window_end_timestamp_seconds', WINDOW)}"
-    drifts = f"sum({by('model, metric', 'drift_active')})"
+    drifts = f"sum({by('model, placement, metric', 'drift_active')})"
     listed = f"max by (severity, alertname, model, metric) ({_FIRING % ''})"
     return [
         _alerts("Pages", "critical", "red"),

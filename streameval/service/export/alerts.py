@@ -64,7 +64,10 @@ class Alerts:
 def _alerts(report: Report) -> Iterator[dict[str, Any]]:
     about = {"evaluation": report.settings.name}
     for drift in report.drifts:
-        yield drift | about | {"id": f"drift/{drift['id']}", "type": "drift"}
+        # Whoever pages on each drift is paged once for an incident.
+        first = drift["follows"] and f"drift/{drift['follows']}"
+        kind = "further_drift" if first else "drift"
+        yield drift | about | {"id": f"drift/{drift['id']}", "type": kind, "follows": first}
     for of in ("item", "user"):
         for suspect in report.suspects[f"{of}s"]:
             key = f"suspect_{of}/{suspect['id']}/{suspect['detected_at_event']}"
