@@ -34,8 +34,6 @@ class Sweeper(Stateful):
         self.items.touch(items, clock)
 
     def describe(self, steps: Array, items: int) -> None:
-        if self.items.duration is None:
-            return
         self.offered, self.tag_sets = grown(self.offered, items), grown(self.tag_sets, items)
         steps = steps[steps["kind"] == ITEM]
         stated, tagged = steps[steps["available"] != 0], steps[steps["tags"] >= 0]

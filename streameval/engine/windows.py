@@ -7,6 +7,8 @@ from streameval.core.errors import UsageError
 from streameval.core.settings import microseconds
 
 WHOLE_STREAM = "all"
+COMMON_SPAN = "common"
+"""The events since a model last joined a running evaluation, on which all models have been tested."""
 _PANES = 100
 
 

@@ -10,17 +10,20 @@ import logging
 import os
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streameval.core.archive import DAMAGE, read_state, write_state
 from streameval.core.errors import StreamevalError, UsageError
+from streameval.evaluation.changeover import resume
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.settings import Settings
 
 _KEPT = 3
 _ABANDONED_AFTER = 3600
 _HEADER = "checkpoint"
+_MAY_CHANGE = {"models", "references"}
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,8 @@ class Restored(NamedTuple):
     lane: Lane
     offset: int
     position: dict[str, Any]
+    newcomers: list[str]
+    """The models that the checkpoint lacks, or has with other settings."""
 
 
 class Checkpoints:
@@ -51,7 +56,7 @@ class Checkpoints:
                 f"cannot write a checkpoint in {self._directory}: {error.strerror}"
             ) from None
 
-    def load(self) -> Restored | None:
+    def load(self, left_out: Mapping[str, str] | None = None) -> Restored | None:
         """The newest checkpoint that is whole, or None if there has never been one."""
         files = self._files()
         for path in files:
@@ -63,9 +68,15 @@ class Checkpoints:
                 continue
             header = state[_HEADER]
             self._check(path, header)
-            lane = Lane(self._settings, self._lane)
-            lane.restore(state)
-            return Restored(lane, header["offset"], header["position"])
+            lane = Lane(self._settings, self._lane, left_out=left_out)
+            try:
+                newcomers = resume(lane, state)
+            except KeyError as lacking:
+                raise StreamevalError(
+                    f"{path} lacks {lacking}, so it is of no released format; "
+                    f"remove {self._directory} to evaluate the journal afresh"
+                ) from None
+            return Restored(lane, header["offset"], header["position"], newcomers)
         if files:
             raise StreamevalError(f"no checkpoint of lane {self._lane} in {self._directory} can be read")
         return None
@@ -91,7 +102,9 @@ class Checkpoints:
 
     def _check(self, path: Path, header: dict[str, Any]) -> None:
         then, now = header["settings"], self._settings.identity()
-        if changed := sorted(key for key in then | now if then.get(key) != now.get(key)):
+        if changed := sorted(
+            key for key in (then | now).keys() - _MAY_CHANGE if then.get(key) != now.get(key)
+        ):
             raise UsageError(
                 f"{path} was made with other settings for {', '.join(changed)}; "
                 f"put them back, or remove {self._directory} to evaluate the journal afresh"

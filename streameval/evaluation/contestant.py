@@ -13,9 +13,9 @@ from streameval.core.ids import Ids
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
 from streameval.core.steps import CLOSE, GROUPS, Shortlists, Steps
-from streameval.engine.ledger import Cut, Ledger
+from streameval.engine.ledger import Cut, Ledger, Panes
 from streameval.engine.protocol.expiry import marker_steps
-from streameval.engine.windows import WHOLE_STREAM
+from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.settings import Settings
 from streameval.evaluation.sums import Run
 from streameval.metrics.families.scalability import Footprint, Knowledge, OfModel
@@ -38,7 +38,7 @@ class Contestant(Stateful):
         lacking = Need.RATINGS if not model.predicts_ratings else Need.NOTHING
         lacking |= Need.TIMES if not model.timed else Need.NOTHING
         self._kinds = [kind for kind in kinds if not kind.needs & lacking]
-        scope, windows = settings.scope(), settings.window_names()
+        scope, windows = settings.scope(), [*settings.window_names(), COMMON_SPAN]
         summed = {kind.__name__: kind for kind in self._kinds if not issubclass(kind, OfModel)}
         self.tallies = {name: kind(scope) for name, kind in summed.items()}
         self.ledgers = {
@@ -74,6 +74,10 @@ class Contestant(Stateful):
                 self.ledgers[name].retire(tally.keys_of(gone), tally.condense)
             else:
                 self.ledgers[name].drop(tally.keys_of(gone))
+
+    def begin_common_span(self) -> None:
+        for ledger in self.ledgers.values():
+            ledger.windows[COMMON_SPAN] = Panes(ledger.whole.shape[1])
 
     def run(self) -> Run:
         error = self.model.first_error or ("a score is not a finite number" if self.failures else None)

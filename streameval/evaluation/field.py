@@ -1,5 +1,6 @@
 """The field of contestants: the user's models, and the references that they are measured against."""
 
+from collections.abc import Collection
 from functools import partial
 
 from streameval.core.state import Stateful
@@ -19,7 +20,7 @@ from streameval.production.shadow import Probes
 class Field(Stateful):
     stored = ("contestants", "shortlister", "history")
 
-    def __init__(self, settings: Settings, requests: Requests, lane: int) -> None:
+    def __init__(self, settings: Settings, requests: Requests, lane: int, set_aside: Collection[str]) -> None:
         """Only lane 0 trains the very model objects that the user gave."""
         self._lane = lane, settings.lanes
         self._scope, needs = settings.scope(), settings.needs()
@@ -31,10 +32,19 @@ class Field(Stateful):
         self.history = ItemHistory() if Need.ITEM_HISTORY in needs else None
         self.demand = Demand() if self.shortlister else Demand(requests.depth, self.list_length)
         self.contestants, taken = {}, set()
+        self.recipes = {}
+        """All that each contestant's state depends on, beside the settings that they share."""
         for spec, tallies in settings.entrants():
+            if spec.name in set_aside:
+                continue
             # An object that stands for two models would be trained twice, and show the second its future.
             model = spec.build(self.demand, copied=lane > 0 or id(spec.model) in taken)
             self.contestants[spec.name] = Contestant(model, tallies, settings, self.list_length)
+            self.recipes[spec.name] = (
+                spec.identity(),
+                model.recipe(),
+                sorted(kind.__name__ for kind in tallies),
+            )
             taken.add(id(spec.model))
         for contestant in self.contestants.values():
             contestant.model.in_first_lane = lane == 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.core.arrays import Array
 from streameval.core.steps import GROUPS
-from streameval.engine.windows import WHOLE_STREAM
+from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.metrics.declaration import Metric, Sums
 from streameval.metrics.intervals import half_width, leave_one_out
 from streameval.metrics.tally import Scope, Tally
@@ -117,5 +117,5 @@ def _grouped(
                 interval = (
                     (ends[row][cell][0], ends[row][cell][1]) if np.isfinite(margins[row, cell]) else None
                 )
-                kept = replicates[row, cell] if window == WHOLE_STREAM else None
+                kept = replicates[row, cell] if window in (WHOLE_STREAM, COMMON_SPAN) else None
                 yield Figure(metric, model, window, slices[cell], k, float(values[row, cell]), interval, kept)

@@ -1,13 +1,13 @@
 """A lane: the whole engine. It learns from every event and tests its own share of the users."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
 from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
-from streameval.core.events import SCHEMA, EventBatch, extra_column
+from streameval.core.events import END, SCHEMA, EventBatch, extra_column
 from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
@@ -18,7 +18,9 @@ from streameval.engine.protocol.backlog import Contexts
 from streameval.engine.protocol.holdout import Holdout
 from streameval.engine.protocol.protocol import Protocol
 from streameval.engine.timeline import Timeline
+from streameval.engine.windows import COMMON_SPAN, Window
 from streameval.evaluation.field import Field
+from streameval.evaluation.roster import Roster
 from streameval.evaluation.settings import Settings
 from streameval.evaluation.sums import LaneSums
 from streameval.evaluation.watch import Watch
@@ -33,10 +35,11 @@ Watcher = Callable[[Steps, dict[str, Outcomes], set[str]], None]
 # Steps and their outcomes should stay in the cache from one stage to the next.
 _MOST_STEPS = 16_384
 _MOST_LISTED = 2**19
+_COMMON = Window(COMMON_SPAN, "number", END)
 
 
 class Lane(Stateful):
-    stored = ("timeline", "protocol", "field", "watch", "judge")
+    stored = ("timeline", "protocol", "field", "roster", "watch", "judge")
 
     def __init__(
         self,
@@ -45,18 +48,21 @@ class Lane(Stateful):
         watcher: Watcher | None = None,
         holdout: Holdout | None = None,
         log_events: int | None = None,
+        left_out: Mapping[str, str] | None = None,
     ) -> None:
         """A `watcher` sees every batch of outcomes, with top lists if any metric ranks.
 
         A hold-out, and drills at shares of a log, need a first pass over the log.
+        `left_out` names the models that are not to run, each with the reason.
         """
         self.number, self._watcher, self._holdout = number, watcher, holdout
-        self._settings, self._windows = settings, settings.parsed_windows()
+        self._settings, self._sliding = settings, settings.parsed_windows()
         self._fingerprint, self._context_fields = settings.fingerprint(), settings.context_fields()
-        self._watched = [spec.name for spec in settings.model_specs()]
         requests = settings.requests(lists=watcher is not None)
         self.timeline, self.protocol = Timeline(settings), Protocol(settings, requests, number)
-        self.field = Field(settings, requests, number)
+        self.field = Field(settings, requests, number, left_out or {})
+        self.roster = Roster(self.field.recipes, left_out or {})
+        self._watched = [spec.name for spec in settings.model_specs() if spec.name in self.field.contestants]
         self.watch = Watch(settings, number, self.field, log_events)
         shadows = [name for name in self._watched if self.field.contestants[name].model.reranks]
         self.judge = Judge(settings, settings.scope(), number, shadows, self.watch.lists)
@@ -67,6 +73,10 @@ class Lane(Stateful):
     @property
     def model_in_progress(self) -> str | None:
         return self.field.model_in_progress
+
+    @property
+    def _windows(self) -> list[Window]:
+        return self._sliding if self.roster.common_from is None else [*self._sliding, _COMMON]
 
     def feed(self, batch: EventBatch) -> None:
         admitted = self.timeline.admit(batch)
@@ -117,6 +127,7 @@ class Lane(Stateful):
             "cold_items": timeline.items.ever() - warm_items,
             "bursts": protocol.history.bursts,
             "slices": protocol.slices.names(),
+            "roster": self.roster.tell(),
             "served": self.judge.tell(),
             "list_drifts": self.watch.list_drifts(timeline),
         }

@@ -15,10 +15,11 @@ from streameval.detectors.drift.findings import Counts, in_order
 from streameval.detectors.drift.monitor import DriftMonitor
 from streameval.drills.results import drills_as_dict
 from streameval.engine.timeline import ACCEPTED
-from streameval.engine.windows import WHOLE_STREAM
+from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.comparison import Comparison, best_first, compare
 from streameval.evaluation.course import Course
 from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
+from streameval.evaluation.roster import Moment
 from streameval.evaluation.served import Served, build_served
 from streameval.evaluation.settings import REFERENCE, Settings, default_models
 from streameval.evaluation.sums import LaneSums
@@ -60,6 +61,19 @@ class Report:
     delayed: "Report | None" = None
     """The headline figures with delayed learning, for a log with bursts."""
     served: Served = field(default_factory=Served)
+    common_from: Moment | None = None
+    """Where the common span begins, if a model has joined late."""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """The models that do not run, each with the reason."""
+
+    @property
+    def compared_over(self) -> str:
+        """The window in which every model was tested on the same events."""
+        return WHOLE_STREAM if self.common_from is None else COMMON_SPAN
+
+    @property
+    def windows(self) -> list[str]:
+        return self.settings.window_names() + ([] if self.common_from is None else [COMMON_SPAN])
 
     @property
     def events(self) -> dict[str, int]:
@@ -116,9 +130,9 @@ class Report:
 
     @cached_property
     def standings(self) -> dict[str, list[Figure]]:
-        """Each headline metric's figures over the whole stream, the best first."""
+        """Each headline metric's figures in `compared_over`, the best first."""
         by_label: dict[str, list[Figure]] = {}
-        for figure in self.select():
+        for figure in self.select(self.compared_over):
             if figure.metric.headline:
                 by_label.setdefault(figure.label, []).append(figure)
         return {label: best_first(figures) for label, figures in by_label.items()}
@@ -140,7 +154,7 @@ class Report:
         return curves_of(self.settings.reported_metrics(), self.sums, self.settings.scope(), window)
 
     def to_dict(self) -> dict[str, Any]:
-        whole, *windows = (self._section(name) for name in (WHOLE_STREAM, *self.settings.window_names()))
+        whole, *windows = (self._section(name) for name in (WHOLE_STREAM, *self.windows))
         report = {"name": self.settings.name, "events": self.events, "data": self.data, **whole}
         report["comparisons"] = [
             each._asdict() | {"interval": each.interval and list(each.interval), "real": each.real}
@@ -152,7 +166,7 @@ class Report:
             ]
             report["delayed_learning"] = {"models": self.delayed.to_dict()["models"], "other_winner": changed}
         report |= {
-            "windows": dict(zip(self.settings.window_names(), windows, strict=True)),
+            "windows": dict(zip(self.windows, windows, strict=True)),
             "protocol": self.settings.describe_protocol(),
             "runs": self.runs,
             "drifts": self.drifts,
@@ -162,7 +176,9 @@ class Report:
             "notes": self.notes,
             "problems": self.problems,
         }
-        return self.served.add_to(report)
+        if self.common_from is not None:
+            report["common_span"] = _as_dict(self.common_from)
+        return self.served.add_to(report | ({"set_aside": self.set_aside} if self.set_aside else {}))
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
@@ -208,6 +224,10 @@ def build_report(
         settings.models is None
     ):  # A stream runs the defaults for ratings and for clicks, and may have only one.
         own = list(default_models(facts["ratings"] > 0, facts["clicks"] > 0))
+    rosters = [lane.facts["roster"] for lane in lanes]
+    set_aside = {name: reason for roster in rosters for name, reason in roster["set_aside"].items()}
+    own = [name for name in own if name not in set_aside]
+    common_from = _latest([roster["common_from"] for roster in rosters])
     shown = [(model, model, list(lanes[0].sums[model])) for model in own]
     references = {}
     for role, model in settings.reference_names().items() if settings.references else ():
@@ -219,10 +239,11 @@ def build_report(
     sums: dict[str, dict[tuple[str, str], Array]] = {}
     for model, name, tallies in shown:
         for tally in tallies:
-            for window in lanes[0].sums[model][tally]:
-                sums.setdefault(tally, {})[name, window] = add_up(
-                    [lane.sums[model][tally][window] for lane in lanes]
-                )
+            tables = [lane.sums[model][tally] for lane in lanes]
+            for window in dict.fromkeys(window for each in tables for window in each):
+                # In a lane that has read the whole journal with these models, all of it is common.
+                parts = [each.get(window, each[WHOLE_STREAM]) for each in tables]
+                sums.setdefault(tally, {})[name, window] = add_up(parts)
     chosen, figures = [metric for metric in settings.reported_metrics() if not metric.curve], []
     for kind in dict.fromkeys(metric.tally for metric in chosen):
         metrics = [metric for metric in chosen if metric.tally is kind]
@@ -247,6 +268,8 @@ def build_report(
             for run in lanes[0].drills
         ],
         served=served,
+        common_from=common_from,
+        set_aside=set_aside,
     )
 
 
@@ -264,7 +287,18 @@ def _run(model: str, lanes: Sequence[LaneSums]) -> dict[str, Any]:
         "learnt": runs[0].learnt,
         "failures": sum(run.failures for run in runs),
     }
+    if since := _latest([lane.facts["roster"]["joined"].get(model) for lane in lanes]):
+        run["since"] = _as_dict(since)
     return run | ({"first_error": errors[0]} if errors else {})
+
+
+def _latest(moments: Sequence[Sequence[int] | None]) -> Moment | None:
+    """Each lane changes models where its own checkpoint stands."""
+    return max((Moment(*moment) for moment in moments if moment), default=None)
+
+
+def _as_dict(moment: Moment) -> dict[str, Any]:
+    return {"event": moment.event, "time": _iso(moment.time)}
 
 
 def _iso(time: int) -> str:

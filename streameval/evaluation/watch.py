@@ -40,7 +40,7 @@ class Watch(Stateful):
         self._drilled = {
             spec.name: field.contestants[spec.name].model
             for spec in settings.model_specs()
-            if spec.kind != Http.kind
+            if spec.kind != Http.kind and spec.name in field.contestants
         }
         if (drills := settings.drill_settings()) is not None and lane == 0:
             k = settings.ks()[0] if field.demand.depth else 0

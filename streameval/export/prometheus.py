@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -36,6 +37,7 @@ def families_of(report: Report) -> list[Metric]:
         *_figures(report),
         *_samples(report),
         *_windows_and_references(report),
+        *_roster(report),
         *_histograms(report),
         *_stream(report),
         *watch_series(report, PREFIX),
@@ -84,7 +86,7 @@ def _windows_and_references(report: Report) -> Iterator[Metric]:
         "When a window ends. Its age is the time since then.",
         labels=["evaluation", "window"],
     )
-    for window in () if clock is None else (WHOLE_STREAM, *report.settings.window_names()):
+    for window in () if clock is None else (WHOLE_STREAM, *report.windows):
         ends.add_metric([name, window], clock / SECOND)
     references = GaugeMetricFamily(
         f"{PREFIX}reference",
@@ -94,6 +96,24 @@ def _windows_and_references(report: Report) -> Iterator[Metric]:
     for role, model in report.references.items():
         references.add_metric([name, model, role], 1)
     yield from (ends, references)
+
+
+def _roster(report: Report) -> Iterator[Metric]:
+    name, labels = report.settings.name, ["evaluation", "model"]
+    since = GaugeMetricFamily(
+        f"{PREFIX}model_since_timestamp_seconds",
+        "The event time at which a model that was added or changed started cold.",
+        labels=labels,
+    )
+    for model, run in report.runs.items():
+        if "since" in run:
+            since.add_metric([name, model], datetime.fromisoformat(run["since"]["time"]).timestamp())
+    aside = GaugeMetricFamily(
+        f"{PREFIX}model_set_aside", "1 for a model that hung, and no longer runs.", labels=labels
+    )
+    for model in report.set_aside:
+        aside.add_metric([name, model], 1)
+    yield from (since, aside)
 
 
 def _histograms(report: Report) -> Iterator[Metric]:

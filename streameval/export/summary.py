@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from streameval.engine.windows import WHOLE_STREAM
+from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.comparison import best_first
 from streameval.evaluation.figures import Figure
 from streameval.evaluation.report import Report
@@ -72,7 +72,7 @@ def describe_input(report: Report) -> list[str]:
 def quality(report: Report, window: str = WHOLE_STREAM) -> list[Table]:
     """The headline metrics with their intervals and verdicts, then a few others, or all that were named."""
     figures = [figure for figure in report.select(window) if not figure.metric.timing]
-    suffix = "" if window == WHOLE_STREAM else f", last {window}"
+    suffix = {WHOLE_STREAM: "", COMMON_SPAN: ", over the common span"}.get(window, f", last {window}")
     ranking = "Lists, by session" if report.settings.by_session() else "Next item"
     tables = []
     for title, of_ratings in (("Predicted ratings", True), (ranking, False)):
@@ -81,7 +81,7 @@ def quality(report: Report, window: str = WHOLE_STREAM) -> list[Table]:
         ]
         if headlines:
             leading = best_first([figure for figure in headlines if figure.label == headlines[0].label])
-            remarks = verdicts.on_metric(report, headlines[0].label) if window == WHOLE_STREAM else []
+            remarks = verdicts.on_metric(report, headlines[0].label) if window == report.compared_over else []
             tables.append(_table(title + suffix, headlines, [figure.model for figure in leading], remarks))
             tables += (
                 _by_slice(report, headlines[0].label)
@@ -137,6 +137,13 @@ def warnings(report: Report) -> list[str]:
         f"{model} failed at {run['failures']:,} events, first with: {run['first_error']}"
         for model, run in report.runs.items()
         if run["failures"]
+    ]
+    lines += [f"Set aside: {reason}" for reason in report.set_aside.values()]
+    lines += [
+        f"{model} started cold at event {run['since']['event']:,} ({run['since']['time'][:19]} UTC), "
+        "so models are compared over the common span"
+        for model, run in report.runs.items()
+        if "since" in run
     ]
     blind = [f.model for f in report.select() if f.metric.name == "recommendable" and not f.value]
     lines += [

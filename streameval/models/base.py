@@ -52,6 +52,10 @@ class Model(Stateful, ABC):
         """A model with the same settings, ready to become a copy."""
         return type(self)(self.settings, self.demand)
 
+    def recipe(self) -> Any:
+        """What a new model is made of, as JSON. A factory may come to return another."""
+        return [type(self).__name__, vars(self.settings)]
+
     def memory(self) -> int:
         """The bytes that the model takes."""
         return bytes_held(self)

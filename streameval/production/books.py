@@ -37,7 +37,8 @@ class Books(Stateful):
             self.ledgers[name].add(at, keys, values, cuts)
 
     def sums(self, oldest: Mapping[str, int]) -> Tables:
-        return {name: ledger.sums(oldest) for name, ledger in self.ledgers.items()}
+        sliding = {window.name: oldest[window.name] for window in self._windows}
+        return {name: ledger.sums(sliding) for name, ledger in self.ledgers.items()}
 
     def _open(self, name: str, width: int) -> None:
         self.widths.append((name, width))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from streameval.core.errors import UsageError
@@ -66,6 +67,9 @@ class ServiceSettings(Settings):
     def seconds(self, setting: str) -> float:
         """The duration that `setting` holds."""
         return microseconds(getattr(self, setting), setting) / SECOND
+
+    def state_directory(self) -> Path:
+        return Path(self.state) / self.name
 
     def topic(self, suffix: str) -> str:
         """The name of one of our own topics, as in "journal"."""

@@ -1,5 +1,8 @@
 """One lane's sums over fixed, disjoint blocks of events."""
 
+from collections.abc import Collection
+from typing import Any
+
 import numpy as np
 
 from streameval.core.arrays import Array
@@ -15,7 +18,7 @@ KEPT = 2_000_000 // BLOCK
 
 
 class Blocks(Stateful):
-    stored = ("rows", "complete")
+    stored = ("rows", "complete", "_raters", "_rankers")
 
     def __init__(
         self, settings: DriftSettings, scope: Scope, lane: int, raters: list[str], rankers: list[str]
@@ -26,6 +29,20 @@ class Blocks(Stateful):
         self.rows = np.zeros(1, block_type(len(raters), len(rankers), lane == 0))
         """The latest complete blocks, then the open one."""
         self.complete = 0
+
+    def keep_columns(self, state: dict[str, Any], prefix: str, models: Collection[str]) -> None:
+        """Refit `state`, which is of other models, to this one's. Only `models` keep their sums."""
+        earlier = state[f"{prefix}rows"]
+        rows = state[f"{prefix}rows"] = np.zeros(len(earlier), self.rows.dtype)
+        by_model = {"answered": "_raters", "errors": "_raters", "hits": "_rankers"}
+        for field in earlier.dtype.names:
+            if field not in by_model:
+                rows[field] = earlier[field]
+                continue
+            for column, name in enumerate(getattr(self, by_model[field])):
+                if name in models:
+                    rows[field][:, column] = earlier[field][:, state[prefix + by_model[field]].index(name)]
+        state |= {prefix + name: getattr(self, name) for name in by_model.values()}
 
     def observe(self, steps: Steps, answers: dict[str, Observed]) -> None:
         if not self._enabled:

@@ -76,6 +76,13 @@ class Catalogue(Stateful):
         self.totals[_SIZE] = np.count_nonzero(self.present())
         self.seen.drop(gone.users.runs(2), gone.items)
 
+    def candidates(self, user: int, exclude_seen: bool | None) -> Array:
+        """For one user, now. By default it excludes the items that a step of a rating would."""
+        allowed, spans = self.present(), self.seen.spans[2 * user : 2 * user + 2]
+        for span in spans[: {None: 1, True: 2, False: 0}[exclude_seen]]:
+            allowed[self.seen.entries[span["start"] : span["start"] + span["length"]]] = False
+        return np.flatnonzero(allowed)
+
     def follow(self, steps: Array, users: int, items: int) -> None:
         """Fill in what the steps say of candidates. A held-out event leaves no trace."""
         self.statuses = grown(self.statuses, items)

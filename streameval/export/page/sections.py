@@ -37,15 +37,20 @@ def sections_of(report: Report) -> list[Section]:
         for window in report.settings.window_names()
         for table in (*served_tables(report, window), *summary.quality(report, window))
     ]
+    compared = f"the events from {report.common_from.event:,} on" if report.common_from else "all events"
     return [
         Section(
             "Production and experiments", charts=list(plots.positions(report)), tables=served_tables(report)
         ),
         Section(
             "Comparison",
-            "Over all events. Intervals treat users, not events, as independent.",
+            f"Over {compared}. Intervals treat users, not events, as independent.",
             bars=list(plots.comparison(report)),
-            tables=summary.quality(report),
+            tables=[
+                table
+                for window in dict.fromkeys((report.compared_over, WHOLE_STREAM))
+                for table in summary.quality(report, window)
+            ],
             prose=_filled([_thresholds(report)]),
             folded=_filled([_every_figure(report)]),
         ),

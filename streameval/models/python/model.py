@@ -20,6 +20,7 @@ from streameval.models.base import Demand, Model, ModelSettings
 from streameval.models.python.calls import Call, Calls, check_model, is_classifier, is_rating_model
 from streameval.models.python.copying import pickled
 from streameval.models.python.factors import FactorRanker, has_plain_factors
+from streameval.models.python.recipe import recipe_of
 
 _LONGEST_ERROR = 300
 _LOWEST = -1e300
@@ -65,6 +66,9 @@ class PythonModel(Model):
 
     def blank(self) -> Self:
         return copy.copy(self)
+
+    def recipe(self) -> Any:
+        return recipe_of(self.model)
 
     def known_items(self) -> Array:
         return self.learnt_items | self.settings.ranks_unlearnt  # type: ignore[no-any-return]

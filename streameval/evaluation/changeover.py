@@ -1,0 +1,55 @@
+"""Restores a lane whose models may have changed: a new or changed one starts cold, and the others go on."""
+
+from typing import Any
+
+import numpy as np
+
+from streameval.core.arrays import grown
+from streameval.core.state import Stateful
+from streameval.core.steps import ITEM, Steps
+from streameval.engine.protocol.expiry import marker_steps
+from streameval.evaluation.lane import Lane
+from streameval.evaluation.roster import Moment
+
+
+def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
+    """`lane` is new, and has the settings of `state` but for the models. Returns those that start cold."""
+    earlier = state["roster/recipes"]
+    if earlier == lane.roster.recipes:
+        lane.restore(state)
+        return []
+    newcomers, contestants = lane.roster.newcomers(earlier), lane.field.contestants
+    stayers = contestants.keys() - newcomers
+    # A running drill holds copies of the earlier models, so it is given up.
+    state = {path: value for path, value in state.items() if not path.startswith("watch/drills/spans/")}
+    state["roster/recipes"] = lane.roster.recipes
+    for name in newcomers:
+        state |= _under(f"field/contestants/{name}/", contestants[name])
+    if lane.watch.blocks is not None:
+        lane.watch.blocks.keep_columns(state, "watch/blocks/", stayers)
+    lane.restore(_under("judge/", lane.judge) | state)
+    for run in lane.watch.drills.results if lane.watch.drills else ():
+        run["measures"] = [each for each in run["measures"] if not each[0] or each[0] in stayers]
+    catalogue = _catalogue_steps(lane)
+    for name in newcomers:
+        contestants[name].model.run(catalogue)
+    for contestant in contestants.values() if newcomers else ():
+        contestant.begin_common_span()
+    lane.roster.join(newcomers, Moment(lane.timeline.events, lane.timeline.clock))
+    return newcomers
+
+
+def _under(prefix: str, part: Stateful) -> dict[str, Any]:
+    return {prefix + path: value for path, value in part.state().items()}
+
+
+def _catalogue_steps(lane: Lane) -> Steps:
+    """Item events that tell a model of the catalogue as it stands, and teach it nothing else."""
+    timeline, catalogue = lane.timeline, lane.protocol.catalogue
+    count = len(timeline.items)
+    tag_sets = grown(timeline.sweeper.tag_sets, count)[:count]
+    present = grown(np.zeros(0, np.bool_) if catalogue is None else catalogue.present(), count)[:count]
+    items = np.flatnonzero(present | (tag_sets > 0))
+    rows = marker_steps(ITEM, "item", items, timeline.events, timeline.clock)
+    rows["change"], rows["tags"] = present[items], tag_sets[items] - 1
+    return Steps(rows, timeline.users, timeline.items, tags=timeline.tags)
