@@ -52,16 +52,24 @@ class Contestant(Stateful):
         self._sizes, self._measured_at = (0.0, 0.0), -1
 
     def answer(self, steps: Steps, shortlists: Shortlists | None) -> Outcomes:
-        began = time.perf_counter()
+        # A compiled model only computes, and is not charged for waiting on other threads.
+        clock = time.thread_time if self.model.runs_as == "compiled" else time.perf_counter
+        began = clock()
+        outcomes = self.ask(self.model, steps, shortlists)
+        self.count(steps, outcomes, clock() - began)
+        return outcomes
+
+    def ask(self, model: Model, steps: Steps, shortlists: Shortlists | None) -> Outcomes:
+        """`model` is this contestant's, or a replica of it."""
         if shortlists is None:
-            outcomes = self.model.run(steps)
-        else:
-            outcomes = run_on_shortlists(self.model, steps, shortlists, self._list_length)
-        self.seconds += time.perf_counter() - began
+            return model.run(steps)
+        return run_on_shortlists(model, steps, shortlists, self._list_length)
+
+    def count(self, steps: Steps, outcomes: Outcomes, seconds: float) -> None:
+        self.seconds += seconds
         self.failures += int(np.count_nonzero(outcomes.rows["failed"] & steps["own"]))
         self.learnt += int(np.count_nonzero(outcomes.rows["learnt"]))
         self.events += int(np.count_nonzero(steps["test"] | steps["happens"]))
-        return outcomes
 
     def record(self, observed: Observed, cuts: Mapping[str, Cut]) -> None:
         for name, tally in self.tallies.items():

@@ -9,6 +9,7 @@ from streameval.engine.protocol.protocol import Prepared
 from streameval.engine.protocol.requests import Requests
 from streameval.evaluation.candidates import Shortlister
 from streameval.evaluation.contestant import Contestant
+from streameval.evaluation.crew import Crew
 from streameval.evaluation.settings import POPULARITY, Settings
 from streameval.metrics.item_history import ItemHistory
 from streameval.metrics.observed import Observed
@@ -20,9 +21,11 @@ from streameval.production.shadow import Probes
 class Field(Stateful):
     stored = ("contestants", "shortlister", "history")
 
-    def __init__(self, settings: Settings, requests: Requests, lane: int, set_aside: Collection[str]) -> None:
+    def __init__(
+        self, settings: Settings, requests: Requests, lane: int, set_aside: Collection[str], crew: Crew
+    ) -> None:
         """Only lane 0 trains the very model objects that the user gave."""
-        self._lane = lane, settings.lanes
+        self._lane, self._crew = (lane, settings.lanes), crew
         self._scope, needs = settings.scope(), settings.needs()
         listing = requests.lists or requests.timing or settings.by_session()
         self.list_length = requests.depth * listing
@@ -57,11 +60,11 @@ class Field(Stateful):
     def answer(self, prepared: Prepared, probes: Probes | None = None) -> dict[str, Observed]:
         steps, cells, sessions = prepared
         shortlists = self.shortlister.draw_up(prepared) if self.shortlister else None
-        answers = {}
+        answered, answers = self._crew.answer(self.contestants, steps, shortlists, probes), {}
         for name, contestant in self.contestants.items():
             self.model_in_progress = name
             answer = contestant.answer if probes is None else partial(probes.answer, name, contestant.answer)
-            outcomes = answer(steps, shortlists)
+            outcomes = answered[name] if name in answered else answer(steps, shortlists)
             answers[name] = Observed(
                 contestant.model.asked(steps),
                 outcomes,

@@ -1,6 +1,7 @@
 """A lane: the whole engine. It learns from every event and tests its own share of the users."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,11 +20,13 @@ from streameval.engine.protocol.holdout import Holdout
 from streameval.engine.protocol.protocol import Protocol
 from streameval.engine.timeline import Timeline
 from streameval.engine.windows import COMMON_SPAN, Window
+from streameval.evaluation.crew import Crew
 from streameval.evaluation.field import Field
 from streameval.evaluation.roster import Roster
 from streameval.evaluation.settings import Settings
 from streameval.evaluation.sums import LaneSums
 from streameval.evaluation.watch import Watch
+from streameval.metrics.observed import Observed
 from streameval.models.base import ModelSettings
 from streameval.models.kinds.mean import Mean
 from streameval.production.judge import Judge
@@ -49,18 +52,21 @@ class Lane(Stateful):
         holdout: Holdout | None = None,
         log_events: int | None = None,
         left_out: Mapping[str, str] | None = None,
+        crew: Crew | None = None,
     ) -> None:
         """A `watcher` sees every batch of outcomes, with top lists if any metric ranks.
 
         A hold-out, and drills at shares of a log, need a first pass over the log.
         `left_out` names the models that are not to run, each with the reason.
+        With a `crew` of several cores, the last steps fed are added up only when it has caught up.
         """
         self.number, self._watcher, self._holdout = number, watcher, holdout
         self._settings, self._sliding = settings, settings.parsed_windows()
         self._fingerprint, self._context_fields = settings.fingerprint(), settings.context_fields()
         requests = settings.requests(lists=watcher is not None)
         self.timeline, self.protocol = Timeline(settings), Protocol(settings, requests, number)
-        self.field = Field(settings, requests, number, left_out or {})
+        self.crew = crew or Crew()
+        self.field = Field(settings, requests, number, left_out or {}, self.crew)
         self.roster = Roster(self.field.recipes, left_out or {})
         self._watched = [spec.name for spec in settings.model_specs() if spec.name in self.field.contestants]
         self.watch = Watch(settings, number, self.field, log_events)
@@ -99,9 +105,10 @@ class Lane(Stateful):
                 self.field.rerank(steps, self._probes(steps))
             for stretch in self.watch.split(rows) if len(rows) else ():
                 ids = self.timeline
-                self.watch.before(
-                    Steps(stretch, ids.users, ids.items, tags=ids.tags, contexts=contexts), self.protocol
-                )
+                steps = Steps(stretch, ids.users, ids.items, tags=ids.tags, contexts=contexts)
+                self.crew.later(partial(self.watch.before, steps, self.protocol))
+                if self.watch.drills is not None:  # They copy the models as they are now.
+                    self.crew.catch_up()
                 self._evaluate(self.protocol.pass_time(stretch, self.timeline), contexts, before)
                 before = {"number": stretch["number"][-1] - 1, "time": stretch["time"][-1]}
             self.judge.settle(self.timeline)
@@ -118,6 +125,7 @@ class Lane(Stateful):
             self._sweep(Gone(users))
 
     def sums(self) -> LaneSums:
+        self.crew.catch_up()
         timeline, protocol, oldest = self.timeline, self.protocol, self._oldest_panes()
         warm_users, warm_items = protocol.history.warm()
         facts = timeline.tell() | {
@@ -159,6 +167,7 @@ class Lane(Stateful):
     def _sweep(self, gone: Gone) -> None:
         for rows in self.protocol.last_steps(gone, self.timeline):
             self._evaluate(rows, [], self._now())
+        self.crew.forget(gone)
         if self.watch.drills is not None:
             self.watch.drills.before_sweep(self.timeline)
         self.forget(gone)
@@ -174,6 +183,7 @@ class Lane(Stateful):
                 self._settings.candidates, len(self.timeline.items), now, self._part
             ):
                 self._evaluate(*tests, self._now())
+        self.crew.catch_up()
 
     def _contexts(self, rows: Array, events: pl.DataFrame) -> Contexts:
         if self._context_fields:
@@ -189,6 +199,8 @@ class Lane(Stateful):
         return events.select(*names).rename(names).to_dicts() if names else [{}] * len(events)
 
     def _probes(self, steps: Steps) -> Probes | None:
+        if self.timeline.counts.lists:  # They are judged by the items' history, which a chore moves on.
+            self.crew.catch_up()
         return self.judge.ask(steps, self.field.history, self._context_of)
 
     def _evaluate(self, rows: Array, contexts: Contexts, before: dict[str, int]) -> None:
@@ -196,14 +208,16 @@ class Lane(Stateful):
             return
         prepared = self.protocol.prepare(rows, contexts, self.timeline)
         answers = self.field.answer(prepared, self._probes(prepared.steps))
-        cuts = self._cuts(prepared.steps, before)
+        self.crew.later(partial(self._record, prepared.steps, answers, self._cuts(prepared.steps, before)))
+
+    def _record(self, steps: Steps, answers: dict[str, Observed], cuts: dict[str, Cut]) -> None:
         for name, observed in answers.items():
             self.field.contestants[name].record(observed, cuts)
-        self.watch.after(prepared.steps, answers)
-        self.field.move_on(prepared.steps, answers)
+        self.watch.after(steps, answers)
+        self.field.move_on(steps, answers)
         if self._watcher is not None:
             raters = {name for name, each in self.field.contestants.items() if each.model.predicts_ratings}
-            self._watcher(prepared.steps, {name: answers[name].outcomes for name in self._watched}, raters)
+            self._watcher(steps, {name: answers[name].outcomes for name in self._watched}, raters)
 
     def _now(self) -> dict[str, int]:
         return {"number": self.timeline.events - 1, "time": self.timeline.clock}

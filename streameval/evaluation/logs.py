@@ -3,9 +3,11 @@
 import dataclasses
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+
+import polars as pl
 
 from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
@@ -13,6 +15,7 @@ from streameval.core.events import SECOND, EventBatch
 from streameval.engine.protocol.history import BURST
 from streameval.engine.protocol.holdout import Holdout, Survey
 from streameval.engine.timeline import Timeline
+from streameval.evaluation.crew import Crew
 from streameval.evaluation.history import History
 from streameval.evaluation.lane import Lane, Watcher
 from streameval.evaluation.outcome_file import OutcomeFile
@@ -66,16 +69,20 @@ def _run(
     advance: Advance,
     history: History | None = None,
 ) -> Report:
-    lanes, monitor = _lanes(events, settings, watcher), drift_monitor(settings)
-    compiled = all(each.model.runs_as == "compiled" for each in lanes[0].field.contestants.values())
-    with ThreadPoolExecutor() as threads:
-        spread: Callable[..., Iterator[None]] = threads.map if len(lanes) > 1 else map
-        batches = events.batches(_BATCH) if compiled else _paced(events.batches(_BATCH))
+    # Polars sizes its pool by the CPU affinity and the cgroup's quota.
+    with Crew(settings.cores or pl.thread_pool_size()) as crew:
+        lanes, monitor = _lanes(events, settings, watcher, crew), drift_monitor(settings)
+        kinds = {each.model.runs_as for each in lanes[0].field.contestants.values()}
+        # Python models would only take turns with the GIL, and their response times would show it.
+        spread = Crew() if "python" in kinds else crew
+        batches = events.batches(_BATCH) if kinds == {"compiled"} else _paced(events.batches(_BATCH))
         for batch in history.follow(batches, settings, lanes, monitor) if history else batches:
-            list(spread(Lane.feed, lanes, [batch] * len(lanes)))
+            spread.together(partial(lane.feed, batch) for lane in lanes)
+            if history:
+                crew.catch_up()
             monitor.update([evidence for lane in lanes if (evidence := lane.watch.evidence())])
             advance(0 if batch.last else len(batch.events) + batch.ignored)
-    return build_report(settings, [lane.sums() for lane in lanes], monitor)
+        return build_report(settings, [lane.sums() for lane in lanes], monitor)
 
 
 def _paced(batches: Iterator[EventBatch]) -> Iterator[EventBatch]:
@@ -90,25 +97,25 @@ def _paced(batches: Iterator[EventBatch]) -> Iterator[EventBatch]:
         yield batch
 
 
-def _lanes(events: Thinned, settings: Settings, watcher: Watcher | None) -> list[Lane]:
-    def steps(timeline: Timeline) -> Iterator[Array]:
+def _lanes(events: Thinned, settings: Settings, watcher: Watcher | None, crew: Crew) -> list[Lane]:
+    def steps() -> Iterator[Array]:
+        timeline = Timeline(settings)
         for batch in events.batches(_BATCH):
             if len(admitted := timeline.admit(batch)):
                 yield timeline.steps(admitted)[0]
 
-    holdouts: list[Holdout | None] = [None] * settings.lanes
     # Only a timeline knows how many events are left once repeats and bots are dropped.
-    count = (
-        sum(int(rows["happens"].sum()) for rows in steps(Timeline(settings)))
-        if settings.holdout or settings.drills
-        else 0
-    )
+    count = sum(int(rows["happens"].sum()) for rows in steps()) if settings.drills else 0
+    holdouts: list[Holdout | None] = [None] * settings.lanes
     if settings.holdout is not None:
-        survey = Survey.of(steps(Timeline(settings)), count, settings.holdout)
+        survey = Survey.of(steps(), settings.holdout)
         if not survey.can_split(settings.holdout):
             raise UsageError("holdout: this split leaves nothing to learn from, or nothing to test")
         holdouts = [Holdout(settings.holdout, survey, settings.seed) for _ in holdouts]
-    return [Lane(settings, number, watcher, holdout, count) for number, holdout in enumerate(holdouts)]
+    alone = crew if settings.lanes == 1 else None  # Several lanes are themselves the crew's tasks.
+    return [
+        Lane(settings, number, watcher, holdout, count, crew=alone) for number, holdout in enumerate(holdouts)
+    ]
 
 
 def _refuse_durations(settings: Settings) -> None:

@@ -44,6 +44,8 @@ class Settings(InputSettings, ProductionSettings, ModelsSettings):
     """Whether popularity and the running mean are shown beside the models."""
     compare_delayed: bool = True
     """Whether a log with bursts is evaluated a second time, with delayed learning."""
+    cores: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
+    """How many cores evaluate a log. By default, all that the process may use."""
     min_user_events: Annotated[int, msgspec.Meta(ge=1)] = 1
     min_item_events: Annotated[int, msgspec.Meta(ge=1)] = 1
     drills: bool | DrillSettings | None = None

@@ -1,5 +1,6 @@
 """Hold-out evaluation of a log: models learn from most of it, and are then tested, frozen, on the rest."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -31,19 +32,24 @@ class Survey:
         return bool((self.events > (settings.n if settings.split in ("given", "all_but") else 1)).any())
 
     @classmethod
-    def of(cls, batches: Iterable[Array], total: int, settings: HoldoutSettings) -> "Survey":
-        """`total` is the log's number of ratings and clicks."""
-        events, split_time = np.zeros(0, np.int64), settings.instant()
-        first_held = min(total - 1, round(total * (1 - settings.share)))
-        span = END, -END
+    def of(cls, batches: Iterable[Array], settings: HoldoutSettings) -> "Survey":
+        events, span, total, split_time = np.zeros(0, np.int64), (END, -END), 0, END
+        # The first held event only moves on as the log turns out longer, so earlier times are let go.
+        times: deque[tuple[int, Array]] = deque()
         for steps in batches:
-            steps = steps[steps["happens"]]
+            if not len(steps := steps[steps["happens"]]):
+                continue
             span = int(steps["time"].min(initial=span[0])), int(steps["time"].max(initial=span[1]))
-            events = grown(events, steps["user"].max(initial=0) + 1)
+            events = grown(events, steps["user"].max() + 1)
             np.add.at(events, steps["user"], 1)
-            if split_time is None and len(steps) and steps["number"][-1] >= first_held:
-                split_time = int(steps["time"][first_held - steps["number"][0]])
-        return cls(events[: np.count_nonzero(events)], END if split_time is None else split_time, span)
+            times.append((total, steps["time"].copy()))
+            total += len(steps)
+            first_held = min(total - 1, round(total * (1 - settings.share)))
+            while times[0][0] + len(times[0][1]) <= first_held:
+                times.popleft()
+            split_time = int(times[0][1][first_held - times[0][0]])
+        stated = settings.instant()
+        return cls(events[: np.count_nonzero(events)], split_time if stated is None else stated, span)
 
 
 @kernel
