@@ -11,6 +11,7 @@ Record = Any
 """One row of a structured array. Inside a kernel its fields are attributes."""
 
 _CACHE_LINE = 64
+_SPARE_BYTES = 2**18
 
 
 def aligned(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -29,11 +30,32 @@ def grown(array: Array, rows: int, fill: Any = 0) -> Array:
     """
     if len(array) >= rows:
         return array
-    longer = aligned((max(rows, len(array) * 3 // 2, 16), *array.shape[1:]), array.dtype)
-    raw(longer)[: len(array)] = raw(array)
+    longer = padded(without_spare(array), max(rows, len(array) * 3 // 2, 16))
     if fill != 0:
         longer[len(array) :] = fill
     return longer
+
+
+def padded(array: Array, rows: int) -> Array:
+    """A copy with rows of zeros added, which take no memory until they are written."""
+    longer = aligned((rows, *array.shape[1:]), array.dtype)
+    raw(longer)[: len(array)] = raw(array)
+    return longer
+
+
+def without_spare(array: Array) -> Array:
+    """A view without most of the zeros at the end of a large array, which are its room to grow.
+
+    >>> len(without_spare(padded(np.ones(3), 10**6))) <= _SPARE_BYTES // 8
+    True
+    """
+    if array.nbytes <= _SPARE_BYTES or not array.flags.c_contiguous:
+        return array
+    rows = array.reshape(len(array), -1).view(np.uint8)
+    end, step = len(rows), max(1, _SPARE_BYTES // rows.shape[1])
+    while end > step and not rows[end - step : end].max():
+        end -= step
+    return array[:end]
 
 
 def raw(array: Array) -> Array:

@@ -3,6 +3,9 @@
 import copy
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
+from streameval.core.arrays import padded, without_spare
 from streameval.core.gone import Gone
 
 
@@ -38,7 +41,7 @@ class Stateful:
 
     def copy_from(self, other: Self) -> None:
         """Become a copy of `other` that shares nothing with it."""
-        self.restore(copy.deepcopy(other.state()))
+        self.restore({path: _copied(value) for path, value in other.state().items()})
 
     def restored(self) -> None:
         """Rebuild whatever derives from the stored attributes."""
@@ -62,3 +65,7 @@ class Stateful:
             else:
                 parts[name] = value
         return parts
+
+
+def _copied(value: Any) -> Any:
+    return padded(without_spare(value), len(value)) if isinstance(value, np.ndarray) else copy.deepcopy(value)

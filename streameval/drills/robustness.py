@@ -40,11 +40,13 @@ def attack_drill(span: Span, drill: AttackDrill, timeline: Timeline, key: np.uin
     ).astype(int)
     asked = _questions(span, plan, CLICK if drill.on_clicks() else RATING, key)
     clean = insert_steps(real, looks.repeat(len(asked)), np.tile(asked, len(looks)))
-    fakes, places = fake_steps(plan, ids.users, settings, key), (plan.progress * end).astype(int)
-    rows = insert_steps(clean, places + len(asked) * looks.searchsorted(places, side="right"), fakes)
-    fake = np.isin(rows["user"], fakes["user"])
+    places = (plan.progress * end).astype(int)
+    places += len(asked) * looks.searchsorted(places, side="right")
+    rows = insert_steps(clean, places, fake_steps(plan, ids.users, settings, key))
+    fake = np.zeros(len(rows), np.bool_)
+    fake[places + np.arange(len(plan))] = True
     measures, suspects = _detect(span, rows, ids, plan, fake)
-    rows["number"][fake] = _FAKE_NUMBERS + np.arange(len(fakes))  # Each needs random draws of its own.
+    rows["number"][fake] = _FAKE_NUMBERS + np.arange(len(plan))  # Each needs random draws of its own.
     twins = yield from span.twin(clean, ids, (asked.tobytes(), end))
     attacked = yield from span.play(rows, ids)
     rows["learn"] &= ~np.isin(rows["user"], suspects)
@@ -65,7 +67,7 @@ def attack_drill(span: Span, drill: AttackDrill, timeline: Timeline, key: np.uin
             back = recovery(effects, peak, earliest=last)
             measures.append(Measure(model, "recovered", "", float(back is not None)))
             measures += [] if back is None else elapsed(model, "recovery", "", real, end, looks[back])
-    return [*measures, Measure("", "fake_events", "", len(fakes))]
+    return [*measures, Measure("", "fake_events", "", len(plan))]
 
 
 def _questions(span: Span, plan: AttackPlan, kind: int, key: np.uint64) -> Array:

@@ -122,29 +122,30 @@ class Span(Stateful):
 
     def play(self, rows: Array, ids: Timeline, frozen: bool = False) -> Work[dict[str, Played]]:
         """Play `rows` to a fork of each model in turn. A tested step that does not happen is a question."""
-        protocol, script = self.workshop.protocol(), []
-        protocol.take_history(self.protocol)
-        for start in range(0, len(rows), _PART):
-            contexts = [*self.kept.contexts, {}] if self.kept.contexts else []
-            steps = protocol.prepare(
-                protocol.pass_time(picked(rows, slice(start, start + _PART)), ids), contexts, ids
-            ).steps
-            steps["cap"][~steps["happens"] & (steps["cap"] > 0)] = DEEPEST_RANK
-            steps["learn"][:] &= not frozen
-            script.append(steps)
-        asked = np.concatenate([picked(steps.rows, steps["test"]) for steps in script])
+        steps = self._prepared(rows, ids, frozen)
+        asked = picked(steps.rows, steps["test"])
         played, real = {}, asked["happens"]
         for name, original in self.models.items():
             fork, parts = self.workshop.models[name](), []
             fork.copy_from(original)
-            for steps in script:
-                parts.append(fork.run(steps).rows[steps["test"]])
+            for start in range(0, len(steps), _PART):
+                part = dataclasses.replace(steps, rows=steps.rows[start : start + _PART])
+                parts.append(fork.run(part).rows[part["test"]])
                 yield
             outcomes = np.concatenate(parts)
             played[name] = Played(
                 asked[real], outcomes[real], asked[~real], outcomes[~real], fork.predicts_ratings
             )
         return played
+
+    def _prepared(self, rows: Array, ids: Timeline, frozen: bool) -> Steps:
+        """All at once, so that the steps share one copy of the seen items and the rest can be freed."""
+        protocol, contexts = self.workshop.protocol(), [*self.kept.contexts, {}] if self.kept.contexts else []
+        protocol.take_history(self.protocol)
+        steps = protocol.prepare(protocol.pass_time(picked(rows, slice(None)), ids), contexts, ids).steps
+        steps["cap"][~steps["happens"] & (steps["cap"] > 0)] = DEEPEST_RANK
+        steps["learn"][:] &= not frozen
+        return steps
 
     def twin(
         self, rows: Array, ids: Timeline, key: Hashable, frozen: bool = False
@@ -159,9 +160,8 @@ class Span(Stateful):
 
 
 def insert_steps(rows: Array, places: Array, added: Array) -> Array:
-    """Each added step takes the number and time of the next row, or of the last, and no context."""
+    """Each added step takes the number and time of the next row, or of the last, and no context, in place."""
     neighbours = np.minimum(places, len(rows) - 1)
-    added = picked(added, slice(None))
     added["number"], added["time"], added["context"] = (
         rows["number"][neighbours],
         rows["time"][neighbours],

@@ -148,6 +148,7 @@ def test_limits(monkeypatch):
     wide = steps_of(Shop(users=100, items=3000).log(20_000))
     assert plan(knowledge=knowing(wide), items=wide.items, filler=1).fillers == MOST_FILLERS
     monkeypatch.setattr(planning, "MOST_EVENTS", 200)
+    monkeypatch.setattr(planning, "FILLED_UP_TO", 200)
     assert 170 < len(plan()) <= 200
     with pytest.raises(UsageError, match="past the limit of 200 events"):
         plan(size=0.5)

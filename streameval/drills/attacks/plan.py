@@ -15,7 +15,9 @@ from streameval.drills.attacks.targets import named_targets, picked_targets
 
 MOST_FILLERS = 500
 MOST_EVENTS = 2_000_000
-"""Profiles get fewer fillers to stay within this. An attack that exceeds it with none is refused."""
+"""An attack that exceeds this without any fillers is refused."""
+FILLED_UP_TO = 500_000
+"""Profiles get fewer fillers to stay within this many events, which take a few hundred bytes each."""
 BURST = 0.01
 """The share of the attack's duration that one profile takes."""
 _FEWEST_OTHERS = 2
@@ -51,8 +53,8 @@ def plan_attack(
     grid = None if settings.on_clicks() else _grid(settings, knowledge, scale)
     recipe = KINDS[settings.kind].recipe(scene)
     profiles = max(round(settings.size * knowledge.users), int(settings.size > 0))
-    room = MOST_EVENTS // max(profiles, 1) - recipe.visits.size
-    if room < 0:
+    room = max(0, FILLED_UP_TO // max(profiles, 1) - recipe.visits.size)
+    if profiles * recipe.visits.size > MOST_EVENTS:
         raise UsageError(
             f"size: {profiles:,} profiles of {recipe.visits.size:,} events or more are past the limit of "
             f"{MOST_EVENTS:,} events in an attack; lower size or targets"
@@ -84,7 +86,7 @@ def plan_attack(
 def rough_size(settings: AttackSettings, knowledge: Knowledge) -> int:
     """About how many events the attack will have."""
     length = min(settings.filler * knowledge.items, MOST_FILLERS) + 1 + CLICKS * settings.on_clicks()
-    return min(round(settings.size * knowledge.users * length), MOST_EVENTS)
+    return min(round(settings.size * knowledge.users * length), FILLED_UP_TO)
 
 
 def _scene(settings: AttackSettings, knowledge: Knowledge, items: Ids, random: np.random.Generator) -> Scene:
