@@ -2,14 +2,13 @@
 
 Only a user's own Python model is pickled.
 A save writes a private temporary file, syncs it, renames it and syncs the directory; a crash at any
-point leaves the earlier checkpoints whole. Files are named by offset, so a stale worker cannot
-replace a newer one.
+point leaves the earlier checkpoints whole. Files are named by how far the lane has come, so a stale
+worker cannot replace a newer one.
 """
 
 import logging
 import os
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +20,6 @@ from streameval.evaluation.lane import Lane
 from streameval.evaluation.settings import Settings
 
 _KEPT = 3
-_ABANDONED_AFTER = 3600
 _HEADER = "checkpoint"
 _MAY_CHANGE = {"models", "references"}
 
@@ -40,17 +38,19 @@ class Checkpoints:
     def __init__(self, directory: Path, settings: Settings, lane: int) -> None:
         self._directory, self._settings, self._lane = directory, settings, lane
         self._prefix = f"{settings.name}.lane-{lane}."
+        self.damaged = 0
+        """How many `load` has passed over."""
 
     def save(self, lane: Lane, offset: int, position: dict[str, Any]) -> None:
         header = {"settings": self._settings.identity(), "offset": offset, "position": position}
         try:
             self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # First, as what crashes have left may be what fills the disk. A stale worker's save then fails.
+            for partial in self._directory.glob(f"{self._prefix}*.partial"):
+                partial.unlink(missing_ok=True)
             self._write(self._directory / f"{self._prefix}{offset:020}.npz", lane.state() | {_HEADER: header})
             for old in self._files()[_KEPT:]:
                 old.unlink(missing_ok=True)
-            for partial in self._directory.glob(f"{self._prefix}*.partial"):
-                if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER:
-                    partial.unlink(missing_ok=True)
         except OSError as error:
             raise StreamevalError(
                 f"cannot write a checkpoint in {self._directory}: {error.strerror}"
@@ -65,6 +65,7 @@ class Checkpoints:
                     state = read_state(file)
             except DAMAGE as error:
                 log.warning("%s is damaged (%s); trying the checkpoint before it", path, error)
+                self.damaged += 1
                 continue
             header = state[_HEADER]
             self._check(path, header)

@@ -61,6 +61,8 @@ class Report:
     delayed: "Report | None" = None
     """The headline figures with delayed learning, for a log with bursts."""
     served: Served = field(default_factory=Served)
+    completeness: dict[str, Any] = field(default_factory=dict)
+    """What the service has yet to evaluate, or has lost. A file has none."""
     common_from: Moment | None = None
     """Where the common span begins, if a model has joined late."""
     set_aside: dict[str, str] = field(default_factory=dict)
@@ -176,6 +178,8 @@ class Report:
             "notes": self.notes,
             "problems": self.problems,
         }
+        if self.completeness:
+            report["completeness"] = self.completeness
         if self.common_from is not None:
             report["common_span"] = _as_dict(self.common_from)
         return self.served.add_to(report | ({"set_aside": self.set_aside} if self.set_aside else {}))

@@ -21,7 +21,7 @@ from streameval.core.errors import UsageError
 from streameval.core.events import BEGINNING, SECOND, Kind, Scale
 from streameval.drills.rehearsal import Rehearsal
 from streameval.service.formats.markers import MARKER_KEY, Marker, read_marker
-from streameval.service.formats.position import find_position
+from streameval.service.formats.position import Position, find_position
 from streameval.service.ingest.intake import record_decoders
 from streameval.service.kafka import clients
 from streameval.service.kafka.records import Delivery, read_tails, send_all
@@ -106,15 +106,17 @@ async def _replay(
     await create_missing(settings, inputs_only=True)
     partitions = partitions_of(input_topics(settings), await partition_counts(settings))
     start: int = first["time"][0]
-    await _refuse_to_go_back(settings, partitions, start, log.has_times)
+    position = await find_position(settings)
+    await _refuse_to_go_back(settings, position, partitions, start, log.has_times)
     async with (
         clients.consumer(settings) as consumer,
         clients.producer(settings, compression_type="snappy") as producer,
     ):
         consumer.assign(partitions)
         # More than any earlier replay's number, and than any sequence number that it used.
-        number = 1 + sum((await consumer.end_offsets(partitions)).values())
-        writer = _Writer(settings, producer, partitions, number)
+        written = sum((await consumer.end_offsets(partitions)).values())
+        number = 1 + max(written, position.replay if position else 0)
+        writer = Writer(settings, producer, partitions, number)
         await writer.mark("start", start)
         try:
             async for events, promise in _paced(itertools.chain([first], batches), start, speed):
@@ -129,10 +131,13 @@ async def _replay(
 
 
 async def _refuse_to_go_back(
-    settings: ServiceSettings, partitions: list[TopicPartition], start: int, has_times: bool
+    settings: ServiceSettings,
+    position: Position | None,
+    partitions: list[TopicPartition],
+    start: int,
+    has_times: bool,
 ) -> None:
     """Events older than those already there would all be late, and would test no model."""
-    position = await find_position(settings)
     newest = position.newest() if position else BEGINNING
     decoders = record_decoders(settings)
     for partition, tail in (await read_tails(settings, partitions, _TAIL_RECORDS)).items():
@@ -166,7 +171,7 @@ async def _paced(
         yield batch, batch["time"][-1]
 
 
-class _Writer:
+class Writer:
     def __init__(
         self,
         settings: ServiceSettings,
@@ -194,14 +199,17 @@ class _Writer:
         self._newest = events["time"][-1]
         for kind in events["kind"].unique():
             values = records.filter(events["kind"] == kind).to_list()
-            self._deliveries += await send_all(self._producer, next(self._turns[Kind(kind)]), values)
+            await self.put(next(self._turns[Kind(kind)]), values)
 
     async def mark(self, stage: Literal["start", "heartbeat", "end"], promise: int) -> None:
         marker = msgspec.json.encode(Marker(stage, self._number, promise, self._item_files))
         for partition in self._partitions:
-            self._deliveries += await send_all(self._producer, partition, [marker], MARKER_KEY)
+            await self.put(partition, [marker], MARKER_KEY)
         while self._deliveries and self._deliveries[0].done():
             self._deliveries.popleft().result()
+
+    async def put(self, partition: TopicPartition, values: list[bytes], key: bytes | None = None) -> None:
+        self._deliveries += await send_all(self._producer, partition, values, key)
 
     async def finish(self) -> None:
         await self.mark("end", self._newest + 1)

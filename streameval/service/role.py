@@ -19,7 +19,7 @@ class Role(ABC):
 
     @abstractmethod
     async def run(self) -> None:
-        """Work until cancelled. An exception ends the process."""
+        """Work until cancelled, after which it may be run again. An exception ends the process."""
 
     @abstractmethod
     def waiting_for(self) -> str | None:
@@ -37,6 +37,11 @@ class Role(ABC):
         self, name: str, summary: str, values: float | Mapping[str, float] | None, label: str = ""
     ) -> Metric:
         return pipeline_metric(self.settings, f"{self.name}_{name}", summary, values, label)
+
+    def buffers(self, fills: Mapping[str, float]) -> Metric:
+        return self.metric(
+            "buffer_fill_ratio", "What a buffer holds, as a share of its cap.", fills, "buffer"
+        )
 
 
 def pipeline_metric(

@@ -7,15 +7,17 @@ import os
 import signal
 import threading
 from collections.abc import Collection
+from typing import Any
 
 from streameval.core.errors import StreamevalError
 from streameval.service.export.role import Export
 from streameval.service.http import listening
 from streameval.service.ingest.role import Ingest
-from streameval.service.kafka.clients import run_blocking
+from streameval.service.kafka import clients
 from streameval.service.kafka.topics import create_missing, partition_counts, require_topic
 from streameval.service.lanes.follower import prepare_state_directory
 from streameval.service.logs import start_logging
+from streameval.service.own_topics import NOTICE_SECONDS, OwnTopics
 from streameval.service.role import Role
 from streameval.service.settings import ServiceSettings
 
@@ -26,7 +28,7 @@ _LAST_SECONDS = 28
 
 
 def serve(settings: ServiceSettings, role_names: Collection[str]) -> None:
-    run_blocking(_serve(settings, role_names))
+    clients.run_blocking(_serve(settings, role_names))
 
 
 async def _serve(settings: ServiceSettings, role_names: Collection[str]) -> None:
@@ -42,19 +44,47 @@ async def _serve(settings: ServiceSettings, role_names: Collection[str]) -> None
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with listening(settings, roles):
-        tasks = [asyncio.create_task(role.run()) for role in roles]
-        await asyncio.wait([*tasks, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
-        _exit_if_stuck()
-        # Clients complain of being closed in mid-request, which would bury the reason for stopping.
-        logging.getLogger().setLevel(logging.CRITICAL + 1)
-        failed_first = sorted(tasks, key=lambda task: not task.done())
-        for task in tasks:
-            task.cancel()
-        for outcome in await asyncio.gather(*failed_first, return_exceptions=True):
-            if isinstance(outcome, Exception):
-                raise outcome
+    async with listening(settings, roles), clients.producer(settings) as producer:
+        topics, stopped = OwnTopics(settings, producer), asyncio.create_task(stop.wait())
+        while await _run(roles, topics, stopped):
+            pass
     log.info("stopped")
+
+
+async def _run(roles: list[Role], topics: OwnTopics, stopped: asyncio.Task[Any]) -> bool:
+    """Whether to run them again, from their stored state, as a topic between them has been replaced."""
+    settling = asyncio.create_task(topics.settle())
+    await asyncio.wait([settling, stopped], return_when=asyncio.FIRST_COMPLETED)
+    if stopped.done():
+        settling.cancel()
+        return False
+    settling.result()
+    logging.getLogger().setLevel(logging.ERROR)
+    tasks = [asyncio.create_task(role.run()) for role in roles]
+    watching = asyncio.create_task(topics.wait_for_change())
+    await asyncio.wait([*tasks, watching, stopped], return_when=asyncio.FIRST_COMPLETED)
+    # A role may fail on a change before the watch has seen it.
+    await asyncio.wait([watching, stopped], timeout=NOTICE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    if watching.done():
+        log.warning("the roles start again, as %s was deleted or altered", ", ".join(watching.result()))
+        await _end(tasks)
+        return True
+    watching.cancel()
+    _exit_if_stuck()
+    for failure in await _end(tasks):
+        raise failure
+    return False
+
+
+async def _end(tasks: list[asyncio.Task[None]]) -> list[Exception]:
+    """Their failures, beginning with those that came before they were told to end."""
+    # Clients complain of being closed in mid-request, which would bury the reason for stopping.
+    logging.getLogger().setLevel(logging.CRITICAL + 1)
+    failed_first = sorted(tasks, key=lambda task: not task.done())
+    for task in tasks:
+        task.cancel()
+    outcomes = await asyncio.gather(*failed_first, return_exceptions=True)
+    return [outcome for outcome in outcomes if isinstance(outcome, Exception)]
 
 
 def _role(name: str, settings: ServiceSettings) -> Role:

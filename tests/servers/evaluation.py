@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import tomllib
 import uuid
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
+from streameval.core.settings import parse_section
 from streameval.service.kafka.records import read_tails, send_all
 from streameval.service.settings import ServiceSettings
 from tests.servers.processes import Process, free_ports, http_get
@@ -41,10 +43,14 @@ class Evaluation:
             f'name = "{self.name}"\nbrokers = "{self.brokers}"\n{toml}'
         )
 
+    def settings(self):
+        table = tomllib.loads((self.directory / "settings.toml").read_text())
+        return parse_section(ServiceSettings, table).for_stream()
+
     def run(self, *arguments):
         command = [STREAMEVAL, *map(str, arguments), "--config", "settings.toml"]
         return subprocess.run(
-            command, cwd=self.directory, capture_output=True, text=True, timeout=120, check=False
+            command, cwd=self.directory, capture_output=True, text=True, timeout=900, check=False
         )
 
     def succeed(self, *arguments):
@@ -96,19 +102,19 @@ class Evaluation:
         ) as producer:
             yield producer
 
-    def send(self, topic, records, partition=0):
+    def send(self, topic, records, partition=0, key=None):
         """A dict is sent as JSON, anything else as it is."""
         values = [json.dumps(record).encode() if isinstance(record, dict) else record for record in records]
 
         async def send():
             async with self.producer() as producer:
-                await asyncio.gather(*await send_all(producer, TopicPartition(topic, partition), values))
+                await asyncio.gather(*await send_all(producer, TopicPartition(topic, partition), values, key))
 
         asyncio.run(send())
 
-    def read(self, topic, partition=0):
+    def read(self, topic, partition=0, last=10**7):
         where = TopicPartition(topic, partition)
-        return asyncio.run(read_tails(ServiceSettings(brokers=self.brokers), [where], 10**7))[where]
+        return asyncio.run(read_tails(ServiceSettings(brokers=self.brokers), [where], last))[where]
 
 
 class Server(Process):
@@ -142,13 +148,15 @@ class Server(Process):
             error.add_note(f"events: {(self.report() or {}).get('events')}; {self.get('/readyz')}")
             raise
 
+    def samples(self, series):
+        lines = [line for line in self.get("/metrics")[1].splitlines() if line.startswith(series + "{")]
+        families = text_string_to_metric_families("\n".join(lines))
+        return [sample for family in families for sample in family.samples]
+
     def value(self, series, **labels):
         """The sum of the matching samples in /metrics; None if there is none."""
-        lines = [line for line in self.get("/metrics")[1].splitlines() if line.startswith(series + "{")]
-        values = [
-            sample.value
-            for family in text_string_to_metric_families("\n".join(lines))
-            for sample in family.samples
-            if labels.items() <= sample.labels.items()
-        ]
+        values = [sample.value for sample in self.samples(series) if labels.items() <= sample.labels.items()]
         return sum(values) if values else None
+
+    def accepted(self):
+        return self.value("streameval_events_total", status="accepted") or 0

@@ -5,6 +5,9 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
 
 
 class UnavailableError(Exception):
@@ -76,12 +79,18 @@ class Process:
     def log(self):
         return self.log_file.read_text(errors="replace")
 
+    def check_alive(self, awaited):
+        if self.child.poll() is not None:
+            raise RuntimeError(f"exit {self.child.returncode} while waiting for {awaited}:\n{self.log()}")
+
+    def open_files(self):
+        return {Path(file.path) for file in psutil.Process(self.child.pid).open_files()}
+
     def wait_for(self, condition, what, **options):
         """As `wait_for`, but fails at once, with the log, if the process ends."""
 
         def check():
-            if self.child.poll() is not None:
-                raise RuntimeError(f"exit {self.child.returncode} while waiting for {what}:\n{self.log()}")
+            self.check_alive(what)
             return condition()
 
         return wait_for(check, lambda: f"{what}\n{self.log()}", **options)

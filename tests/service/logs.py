@@ -6,6 +6,12 @@ import random
 import pytest
 
 START = 1_700_000_000
+# Timings, how the input came, and what `evaluate` and `serve` schedule in their own ways.
+_NOT_COMPARED = {
+    *("response_times", "scalability"),
+    *("notes", "problems", "completeness"),
+    *("drills", "delayed_learning"),
+}
 
 
 def mixed_events(count, seed):
@@ -34,19 +40,30 @@ def write_log(path, events):
 
 
 def assert_same_figures(served, direct):
-    """Exact for counts, within 1e-9 for sums. Timings are exempt."""
+    """Exact for counts, within 1e-9 for sums."""
     assert served["events"] == direct["events"]
-    assert served["models"].keys() == direct["models"].keys()
-    for model, figures in direct["models"].items():
-        assert _figures(figures), model
-        assert _figures(served["models"][model]) == pytest.approx(_figures(figures), rel=1e-9, abs=1e-12), (
-            model
-        )
+    assert all(direct["models"].values())
+    ours, theirs = figures_of(served), figures_of(direct)
+    different = {
+        place: (ours.get(place), theirs.get(place))
+        for place in ours | theirs
+        if not _is_same(ours.get(place), theirs.get(place))
+    }
+    assert not different, f"{len(different)} values differ, such as {list(different.items())[:10]}"
 
 
-def _figures(figures):
+def _is_same(ours, theirs):
+    return ours == (pytest.approx(theirs, rel=1e-9, abs=1e-12) if isinstance(theirs, float) else theirs)
+
+
+def figures_of(part, place=()):
+    """Every value in a report, by its place."""
+    if not isinstance(part, dict | list):
+        return {place: part}
+    inner = part.items() if isinstance(part, dict) else enumerate(part)
     return {
-        name: value
-        for name, value in figures.items()
-        if isinstance(value, int | float) and "seconds" not in name
+        where: value
+        for key, each in inner
+        if key not in _NOT_COMPARED
+        for where, value in figures_of(each, (*place, key)).items()
     }

@@ -6,7 +6,7 @@ from streameval.core.events import ARRIVAL_SCHEMA, SCHEMA, EventBatch
 from streameval.core.settings import parse_section
 from streameval.evaluation.report import build_report
 from streameval.evaluation.sums import decode_sums
-from streameval.service.formats.journal import Place, encode_transaction
+from streameval.service.formats.journal import Place, decode_batch, encode_transaction
 from streameval.service.lanes.follower import Follower
 from streameval.service.settings import ServiceSettings
 
@@ -25,7 +25,7 @@ def record(number, journal=1):
     ]
     events = pl.DataFrame(rows, schema=SCHEMA | ARRIVAL_SCHEMA, orient="row")
     (value,) = encode_transaction(EventBatch(events, times[-1], rejected=2), Place(journal, number), 0.0)
-    return value
+    return decode_batch(value)
 
 
 def test_a_lane_goes_on_from_its_checkpoint_and_not_from_what_it_applied_after(settings):
@@ -40,17 +40,19 @@ def test_a_lane_goes_on_from_its_checkpoint_and_not_from_what_it_applied_after(s
     assert (events["accepted"], events["pending"], events["rejected"], events["late"]) == (1999, 1, 4, 0)
 
 
-@pytest.mark.parametrize(
-    ("applied", "following", "problem"),
-    [
-        ([], (1, 1), "needs batch 0 of the journal, which goes on with 1"),
-        ([0], (2, 1), "needs batch 1 of the journal, which goes on with 2"),
-        ([0], (1, 2), "another journal"),
-    ],
-)
-def test_a_gap_in_the_journal_stops_the_lane(settings, applied, following, problem):
+@pytest.mark.parametrize(("applied", "following", "lost"), [([], 3, "0 to 2"), ([0], 2, "1 to 1")])
+def test_a_gap_in_the_journal_is_logged_and_outlasts_a_restart(settings, caplog, applied, following, lost):
     follower = Follower(settings, 0)
-    for number in applied:
+    for number in [*applied, following, following + 1]:
         follower.apply(number, record(number))
-    with pytest.raises(StreamevalError, match=problem):
-        follower.apply(5, record(*following))
+    follower.save()
+    (gap,) = Follower(settings, 0).snapshot().stamp.gaps.latest
+    assert f"Kafka deleted batches {lost} of streameval.journal" in gap.summary
+    assert gap.summary in caplog.text
+
+
+def test_another_journal_stops_the_lane(settings):
+    follower = Follower(settings, 0)
+    follower.apply(0, record(0))
+    with pytest.raises(StreamevalError, match="another journal"):
+        follower.skipped_before(record(1, journal=2))

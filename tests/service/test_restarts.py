@@ -53,7 +53,7 @@ def test_a_stop_and_a_kill(evaluation, log):
 
     server = evaluation.serve().ready()
     assert accepted(server) >= before_stop
-    assert "lane 0 starts at journal offset 0\n" not in server.log()
+    assert "lane 0 starts at batch 0\n" not in server.log()
     wait_for_more(server, accepted(server))
     server.wait_for(lambda: server.value("streameval_evaluate_checkpoint_timestamp_seconds"), "a checkpoint")
     server.kill()

@@ -5,11 +5,16 @@ topic, which a group would share out, and it keeps no offsets: the topic's newes
 """
 
 import asyncio
+import copy
+import dataclasses
+import logging
 import time
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any, Self
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from prometheus_client import Metric
 
 from streameval.detectors.drift.monitor import DriftMonitor
@@ -19,12 +24,16 @@ from streameval.evaluation.sums import decode_sums
 from streameval.export.page import render_page
 from streameval.export.prometheus import render
 from streameval.service.export.alerts import Alerts
+from streameval.service.export.completeness import APART, Completeness
 from streameval.service.export.ticks import Ticks
-from streameval.service.formats.sums import Snapshot, SnapshotJoiner
+from streameval.service.formats.position import decode_position, position_partition, read_position
+from streameval.service.formats.sums import Snapshot, SnapshotJoiner, Stamp
 from streameval.service.kafka import clients
 from streameval.service.kafka.records import fetched_at
 from streameval.service.role import Role
 from streameval.service.settings import ServiceSettings
+
+log = logging.getLogger(__name__)
 
 _REST_PER_SECOND_RENDERED = 9
 _LONGEST_REST = 0.75
@@ -42,6 +51,18 @@ class Rendered:
         self.report.course = course.extended(point_of_sums(settings, lanes))
         self.metrics = render(self.report, ())
 
+    def saying(self, completeness: dict[str, Any]) -> Self:
+        """The same figures, with what is now known to be missing from them."""
+        if completeness == self.report.completeness:
+            return self
+        amended = copy.copy(self)
+        amended.report = dataclasses.replace(
+            self.report, completeness=completeness, notes=completeness["warnings"]
+        )
+        for cached in ("json", "page"):
+            vars(amended).pop(cached, None)
+        return amended
+
     @cached_property
     def json(self) -> str:
         return self.report.to_json()
@@ -58,19 +79,24 @@ class Export(Role):
         super().__init__(settings)
         self.rendered: Rendered | None = None
         self._partitions = [TopicPartition(settings.topic("sums"), lane) for lane in range(settings.lanes)]
+        self._positions = position_partition(settings)
         self._joiners = [SnapshotJoiner() for _ in self._partitions]
         self._ticks = Ticks(settings.lanes)
+        self._completeness = Completeness(self._ticks, settings.lanes)
+        self._alerts = Alerts(settings)
         self._fingerprint = settings.fingerprint()
         self._misfits: set[int] = set()
 
     async def run(self) -> None:
-        alerts = Alerts(self.settings)
         async with (
             clients.consumer(self.settings, auto_offset_reset="earliest") as consumer,
             clients.producer(self.settings) as producer,
         ):
-            consumer.assign(self._partitions)
-            ends = await consumer.end_offsets(self._partitions)
+            consumer.assign([*self._partitions, self._positions])
+            ends = await consumer.end_offsets([*self._partitions, self._positions])
+            consumer.seek(self._positions, ends[self._positions])
+            if position := await read_position(self.settings):
+                self._completeness.follow(position, time.time())
             # A restarted export must not show the old ticks that it reads on its way.
             while not await self._has_caught_up(consumer, ends):
                 await self._read(consumer, 0.05)
@@ -82,15 +108,22 @@ class Export(Role):
                 elif (started := time.monotonic()) < render_at:
                     await self._read(consumer, render_at - started)
                 else:
-                    if self.rendered is None:
-                        await alerts.resume(complete[0].stamp)
-                    course = self.rendered.report.course if self.rendered else Course()
-                    self.rendered = await asyncio.to_thread(
-                        Rendered, self.settings, complete, alerts.monitor, course
-                    )
-                    await alerts.publish(producer, self.rendered.report, self.rendered.stamp)
+                    await self._render(complete, producer)
                     rest = (time.monotonic() - started) * _REST_PER_SECOND_RENDERED
                     render_at = time.monotonic() + min(rest, _LONGEST_REST)
+
+    async def _render(self, complete: list[Snapshot], producer: AIOKafkaProducer) -> None:
+        stamp, before = _of_history(complete[0].stamp), self.rendered
+        if before is None or _of_history(before.stamp).fingerprint != stamp.fingerprint:
+            self._alerts, before = Alerts(self.settings), None
+            await self._alerts.resume(stamp)
+        course = before.report.course if before else Course()
+        rendered = await asyncio.to_thread(Rendered, self.settings, complete, self._alerts.monitor, course)
+        self._show(rendered)
+        await self._alerts.publish(producer, rendered.report, stamp)
+
+    def _show(self, rendered: Rendered) -> None:
+        self.rendered = rendered.saying(self._completeness.describe(rendered.stamp.written_at, time.time()))
 
     async def _has_caught_up(self, consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> bool:
         awaited = [self._partitions[lane] for lane in self._ticks.awaited()]
@@ -98,12 +131,19 @@ class Export(Role):
 
     async def _read(self, consumer: AIOKafkaConsumer, seconds: float) -> None:
         ahead = {self._partitions[lane] for lane in self._ticks.ahead()}
-        wanted = set(self._partitions) - ahead
+        wanted = {*self._partitions, self._positions} - ahead
         consumer.pause(*ahead)
         consumer.resume(*wanted)
-        for records in (await consumer.getmany(*wanted, timeout_ms=seconds * 1000 + 1)).values():
+        fetched, was_apart = await consumer.getmany(*wanted, timeout_ms=seconds * 1000 + 1), self._ticks.apart
+        for record in fetched.pop(self._positions, [])[-1:]:
+            self._completeness.follow(decode_position(record), record.timestamp / 1000)
+        for records in fetched.values():
             for record in records:
                 self._take(record)
+        if self._ticks.apart and not was_apart:
+            log.error("the figures stand still: %s", APART)
+        if self.rendered is not None:
+            self._show(self.rendered)
         self.progress_at = max(self.progress_at, min(fetched_at(consumer, partition) for partition in wanted))
 
     def _take(self, record: ConsumerRecord) -> None:
@@ -119,13 +159,26 @@ class Export(Role):
     def waiting_for(self) -> str | None:
         if self.rendered is not None:
             return None
+        if self._ticks.apart:
+            return f"sums that it can merge: {APART}"
         lanes = ", ".join(map(str, sorted(self._ticks.awaited())))
         return f"the sums of lane {lanes}" + (", which has run with other settings" if self._misfits else "")
 
     def series(self) -> Iterable[Metric]:
-        shown = self.rendered.stamp.written_at if self.rendered else None
-        reached = {str(lane): stamp.written_at for lane, stamp in self._ticks.newest.items()}
+        shown, now = self.rendered.stamp.written_at if self.rendered else None, time.time()
+        owed = self._completeness.owed_since()
+        delays = {str(lane): max(0, now - since) if since else 0 for lane, since in owed.items()}
+        count, gaps = self._completeness.gaps()
+        found_at = gaps[-1].found_at if gaps else 0
         yield self.metric("report_timestamp_seconds", "The report covers what was ingested by then.", shown)
-        yield self.metric(
-            "lane_timestamp_seconds", "A lane's newest sums were ingested then.", reached, "lane"
-        )
+        yield self.metric("lane_delay_seconds", "How long the report has waited for a lane.", delays, "lane")
+        yield self.metric("lanes_apart", "1 while the lanes lack different batches.", self._ticks.apart)
+        yield self.metric("gaps_total", "Stretches that Kafka lost before they were evaluated.", count)
+        yield self.metric("gap_timestamp_seconds", "When the latest gap was found, or 0.", found_at)
+        yield self.buffers({"sums": self._ticks.fill(), "parts": max(each.fill() for each in self._joiners)})
+
+
+def _of_history(stamp: Stamp) -> Stamp:
+    """What detectors remember fits only lanes that number the events from the same batch on."""
+    history = f"{stamp.fingerprint}/{stamp.place.journal}/{stamp.origin}"
+    return msgspec.structs.replace(stamp, fingerprint=history)

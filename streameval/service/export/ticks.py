@@ -13,6 +13,8 @@ class Ticks:
         """The furthest that each lane has been."""
         self.complete: list[Snapshot] | None = None
         """Every lane's snapshot at one tick. It never goes back."""
+        self.apart = False
+        """Whether the lanes have passed different gaps. They then number events and items differently."""
 
     def add(self, lane: int, snapshot: Snapshot) -> None:
         place = snapshot.stamp.place
@@ -21,7 +23,9 @@ class Ticks:
         self.newest[lane] = snapshot.stamp
         self._held[lane][place] = snapshot
         if all(place in held for held in self._held):
-            self.complete = [held.pop(place) for held in self._held]
+            reached = [held.pop(place) for held in self._held]
+            self.apart = len({each.stamp.gaps.what_is_missing() for each in reached}) > 1
+            self.complete = self.complete if self.apart else reached
         # A tick that some lane has passed without it, or that is older than a complete one, is of no use.
         for number, stamp in self.newest.items():
             for held in self._held:
@@ -31,6 +35,9 @@ class Ticks:
     def ahead(self) -> set[int]:
         """The lanes not to read until the others catch up. The slowest holds nothing, so is never one."""
         return {lane for lane, held in enumerate(self._held) if len(held) >= MOST_HELD}
+
+    def fill(self) -> float:
+        return max(map(len, self._held)) / MOST_HELD
 
     def awaited(self) -> set[int]:
         """The lanes that the next complete tick waits for."""

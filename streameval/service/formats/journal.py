@@ -4,7 +4,8 @@ A record is one byte of format version, then MessagePack that holds the events a
 """
 
 import io
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -37,6 +38,7 @@ class _Record(msgspec.Struct):
     clamped: int = 0
     last: bool = False
     forget: list[str] = []
+    position: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,18 @@ class JournalBatch:
     batch: EventBatch
     forget: list[str]
     """The users to forget once the batch is applied."""
+    position: bytes
+    """A tick's compressed copy of ingest's position, so that either topic can stand in for the other."""
+    joined: int = 1
+    """How many batches it stands for, up to the one at `place`."""
 
 
 def encode_transaction(
-    batch: EventBatch, first: Place, now: float, forget: Sequence[str] = ()
+    batch: EventBatch,
+    first: Place,
+    now: float,
+    forget: Sequence[str] = (),
+    position_at: Callable[[Place], bytes] = lambda _: b"",
 ) -> list[bytes]:
     """`batch` as records numbered from `first`. The last is the tick, with the watermark and the counts."""
     records = [
@@ -71,6 +81,7 @@ def encode_transaction(
         ignored=batch.ignored,
         clamped=batch.clamped,
         last=batch.last,
+        position=zlib.compress(position_at(Place(first.journal, first.number + len(records))), 1),
     )
     return [bytes([FORMAT]) + msgspec.msgpack.encode(record) for record in records]
 
@@ -87,7 +98,7 @@ def decode_batch(value: bytes | None) -> JournalBatch:
     except (msgspec.DecodeError, pl.exceptions.PolarsError, OSError) as error:
         raise StreamevalError(f"the journal holds a damaged record: {error}") from error
     batch = EventBatch(events, record.watermark, record.rejected, record.ignored, record.clamped, record.last)
-    return JournalBatch(record.place, record.written_at, record.tick, batch, record.forget)
+    return JournalBatch(record.place, record.written_at, record.tick, batch, record.forget, record.position)
 
 
 def _pieces(events: pl.DataFrame) -> Iterator[bytes]:

@@ -1,13 +1,15 @@
 """Ingest's own state. It is written in the same transaction as the batches that it accounts for."""
 
+import zlib
 from collections.abc import Iterable
 
 import msgspec
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 
 from streameval.core.errors import StreamevalError, UsageError
 from streameval.core.events import BEGINNING, END, Scale
-from streameval.service.formats.journal import Place
+from streameval.service.formats.gaps import Gaps
+from streameval.service.formats.journal import Place, decode_batch
 from streameval.service.kafka.records import read_tails
 from streameval.service.kafka.topics import partition_counts
 from streameval.service.settings import ServiceSettings
@@ -39,7 +41,16 @@ class Position(msgspec.Struct):
     """The digest of the item files that the journal holds."""
     forget_offset: int = 0
     """Of the first request to forget users that the journal does not hold."""
+    forget_topic_id: str = ""
     topics: dict[str, dict[int, PartitionPosition]] = {}
+    topic_ids: dict[str, str] = {}
+    gaps: Gaps = Gaps()
+
+    def identify_requests(self, topic_id: str) -> None:
+        """A topic of requests to forget that was made anew is read from its start."""
+        if self.forget_topic_id not in ("", topic_id):
+            self.forget_offset = 0
+        self.forget_topic_id = topic_id
 
     def newest(self) -> int:
         partitions = (partition for topic in self.topics.values() for partition in topic.values())
@@ -71,16 +82,23 @@ def position_partition(settings: ServiceSettings) -> TopicPartition:
 
 async def find_position(settings: ServiceSettings) -> Position | None:
     """As `read_position`, for an evaluation whose topics may not exist."""
-    exists = position_partition(settings).topic in await partition_counts(settings)
+    exists = (await partition_counts(settings)).keys() >= {*map(settings.topic, ("positions", "journal"))}
     return await read_position(settings) if exists else None
 
 
 async def read_position(settings: ServiceSettings) -> Position | None:
-    partition = position_partition(settings)
-    tail = (await read_tails(settings, [partition], 1))[partition]
+    partition, journal = position_partition(settings), TopicPartition(settings.topic("journal"), 0)
+    for record in (await read_tails(settings, [partition], 1))[partition]:
+        return decode_position(record)
+    # Either nothing has been ingested, or the topic was made anew and the journal has the only copy.
+    for record in (await read_tails(settings, [journal], 1))[journal]:
+        if copy := decode_batch(record.value).position:
+            return msgspec.json.decode(zlib.decompress(copy), type=Position)
+    return None
+
+
+def decode_position(record: ConsumerRecord) -> Position:
     try:
-        return msgspec.json.decode(tail[0].value or b"", type=Position) if tail else None
+        return msgspec.json.decode(record.value or b"", type=Position)
     except msgspec.DecodeError as error:
-        raise StreamevalError(
-            f"topic {partition.topic!r} ends in a record that is not ours: {error}"
-        ) from error
+        raise StreamevalError(f"topic {record.topic!r} ends in a record that is not ours: {error}") from error

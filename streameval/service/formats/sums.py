@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from streameval.service.formats.gaps import Gaps
 from streameval.service.formats.journal import Place
 from streameval.service.kafka.clients import MAX_RECORD_BYTES
 
@@ -16,6 +17,10 @@ class Stamp(msgspec.Struct, frozen=True):
     written_at: float
     """When ingest wrote the tick."""
     fingerprint: str
+    origin: int = 0
+    """The first batch that the lane has applied, from which it numbers the events."""
+    gaps: Gaps = Gaps()
+    """The batches that the lane has had to do without."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,9 @@ class SnapshotJoiner:
 
     def __init__(self) -> None:
         self._unfinished: dict[tuple[Stamp, int], dict[int, bytes]] = {}
+
+    def fill(self) -> float:
+        return len(self._unfinished) / self._MOST_UNFINISHED
 
     def add(self, value: bytes | None) -> Snapshot | None:
         """The snapshot that `value` completes, if it does."""

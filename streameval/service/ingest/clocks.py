@@ -95,6 +95,9 @@ class Clocks:
         share = MOST_AHEAD / max(1, sum(count > 0 for count in ahead.values()))
         return {partition for partition, count in ahead.items() if count > share}
 
+    def fill(self) -> float:
+        return sum(count for clock in self._clocks.values() for _, count in clock.ahead) / MOST_AHEAD
+
     def _floor(self, clock: _Clock) -> int:
         return max(clock.stored.newest - self._lateness, clock.stored.promise)
 

@@ -14,7 +14,7 @@ from prometheus_client import Metric
 
 from streameval.core.events import BEGINNING, SECOND
 from streameval.service.ingest.intake import record_decoders
-from streameval.service.ingest.term import Term, open_term
+from streameval.service.ingest.term import InputMissingError, Term, open_term
 from streameval.service.kafka import clients
 from streameval.service.role import Role
 from streameval.service.settings import ServiceSettings
@@ -27,6 +27,7 @@ _CURED_BY_A_NEW_TERM = (
     errors.KafkaError,
     errors.IllegalOperation,
     clients.BrokerUnreachableError,
+    InputMissingError,
     TimeoutError,
 )
 _INCURABLE = (
@@ -48,6 +49,7 @@ class Ingest(Role):
         read_item_files(settings)
         self._term: Term | None = None
         self._standing_by = False
+        self._trouble = ""
 
     async def run(self) -> None:
         async with clients.group_member(self.settings, self.settings.topic("ingest")) as member:
@@ -84,18 +86,24 @@ class Ingest(Role):
         while True:
             try:
                 async with open_term(self.settings) as self._term:
+                    self._trouble = ""
                     log.info("ingest is active, from batch %d", self._term.position.next_batch.number)
                     await self._term.run()
             except _INCURABLE:
                 raise
             except _CURED_BY_A_NEW_TERM as error:
-                log.warning("ingest goes back to its last transaction: %s", error or type(error).__name__)
+                if (trouble := str(error) or type(error).__name__) != self._trouble:
+                    log.warning("ingest goes back to its last transaction: %s", trouble)
+                self._trouble = trouble
             finally:
                 self._term = None
             await asyncio.sleep(_RETRY_SECONDS)
 
     def waiting_for(self) -> str | None:
         return None if self._term or self._standing_by else "its position in the input topics"
+
+    def activity(self) -> str:
+        return self._trouble or super().activity()
 
     def series(self) -> Iterable[Metric]:
         yield self.metric("active", "1 for the active ingest, 0 for a standby.", self._term is not None)
@@ -105,6 +113,7 @@ class Ingest(Role):
             yield self.metric("lag_records", "Input records not yet read.", self._term.lag, "topic")
             yield self.metric("lost_records_total", "Input offsets that Kafka deleted unread.", position.lost)
             yield self.metric("watermark_timestamp_seconds", "Earlier events have been released.", watermark)
+            yield self.buffers(self._term.fills())
 
 
 async def _stop(task: asyncio.Task[None]) -> None:

@@ -8,7 +8,6 @@ A crash at any point loses nothing and repeats nothing, as readers see only comm
 """
 
 import asyncio
-import logging
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -17,12 +16,12 @@ from contextlib import asynccontextmanager
 import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from streameval.core.errors import StreamevalError
 from streameval.core.events import SECOND
 from streameval.service.formats.forget import forget_partition
 from streameval.service.formats.journal import Place, encode_transaction
 from streameval.service.formats.position import (
     POSITION_KEY,
-    PartitionPosition,
     Position,
     position_partition,
     read_position,
@@ -31,23 +30,28 @@ from streameval.service.ingest.clocks import Clocks
 from streameval.service.ingest.forget_requests import ForgetRequests
 from streameval.service.ingest.intake import Intake
 from streameval.service.ingest.item_files import ItemFiles
+from streameval.service.ingest.resume import resume
 from streameval.service.kafka import clients
 from streameval.service.kafka.records import fetched_at, records_left, send_all
-from streameval.service.kafka.topics import input_topics, partition_counts, partitions_of
+from streameval.service.kafka.topics import create_missing, input_topics, partitions_of
 from streameval.service.settings import ServiceSettings
-
-log = logging.getLogger(__name__)
+from streameval.service.topic_ids import Identity, identify
 
 _BUSY_SECONDS = 0.25
 """The length of a transaction under backlog. One per fetch would cost two thirds of the speed."""
 _QUIET_SECONDS = 1.0
 """The time between transactions that only move the watermark."""
 _MOST_BYTES = 2**25
+_MOST_RECORDS = 200_000
+"""Of one fetch, whose own limit is on its size before it is decompressed."""
+
+
+class InputMissingError(StreamevalError):
+    pass
 
 
 @asynccontextmanager
 async def open_term(settings: ServiceSettings) -> AsyncIterator["Term"]:
-    partitions = partitions_of(input_topics(settings), await partition_counts(settings))
     linger = settings.seconds("linger")
     async with (
         clients.producer(settings, transactional_id=settings.topic("ingest")) as producer,
@@ -58,33 +62,30 @@ async def open_term(settings: ServiceSettings) -> AsyncIterator["Term"]:
             fetch_max_wait_ms=max(1, round((linger or _BUSY_SECONDS) * 1000)),
             max_partition_fetch_bytes=2**21,
             fetch_max_bytes=2**23,
-            metadata_max_age_ms=10_000,
         ) as consumer,
     ):
+        identities = await _identify_inputs(settings, producer)
+        counts = {topic: identity.partitions for topic, identity in identities.items()}
+        partitions = partitions_of(input_topics(settings), counts)
         new = Position(Place(int(time.time() * SECOND), 0), settings.scale())
         position = await read_position(settings) or new
         position.check_scale(settings)
         consumer.assign([*partitions, forget_partition(settings)])
-        await _resume(consumer, partitions, position)
+        await resume(consumer, partitions, identities, position)
         items = await asyncio.to_thread(ItemFiles, settings, position)
+        position.identify_requests(identities[forget_partition(settings).topic].id)
         requests = await ForgetRequests.resume(settings, consumer, partitions, position)
-        yield Term(settings, producer, consumer, partitions, position, items, requests)
+        yield Term(settings, producer, consumer, partitions, identities, position, items, requests)
 
 
-async def _resume(consumer: AIOKafkaConsumer, partitions: list[TopicPartition], position: Position) -> None:
-    firsts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
-    for partition in partitions:
-        first, known = firsts[partition], position.topics.setdefault(partition.topic, {})
-        stored = known.get(partition.partition)
-        if stored is None or stored.offset > ends[partition]:
-            if stored is not None:
-                log.error("%s[%d] ends before the last record read from it; reading it as new", *partition)
-            stored = known[partition.partition] = PartitionPosition(first, finished_replay=position.replay)
-        elif stored.offset < first:
-            log.error("Kafka deleted offsets %d to %d of %s[%d] unread", stored.offset, first - 1, *partition)
-            position.lost += first - stored.offset
-            stored.offset = first
-        consumer.seek(partition, stored.offset)
+async def _identify_inputs(settings: ServiceSettings, producer: AIOKafkaProducer) -> dict[str, Identity]:
+    topics = [*input_topics(settings), forget_partition(settings).topic]
+    if len(found := await identify(producer, topics)) < len(topics):
+        await create_missing(settings)
+        found = await identify(producer, topics)
+    if missing := [topic for topic in topics if topic not in found]:
+        raise InputMissingError(f"topic {missing[0]!r} does not exist")
+    return found
 
 
 class Term:
@@ -94,6 +95,7 @@ class Term:
         producer: AIOKafkaProducer,
         consumer: AIOKafkaConsumer,
         partitions: list[TopicPartition],
+        identities: dict[str, Identity],
         position: Position,
         items: ItemFiles,
         requests: ForgetRequests,
@@ -102,7 +104,7 @@ class Term:
         self._producer = producer
         self._consumer = consumer
         self._partitions = partitions
-        self._counts = Counter(partition.topic for partition in partitions)
+        self._identities = identities
         self._clocks = Clocks(settings, position, partitions, time.time())
         self._intake = Intake(settings, partitions, self._clocks)
         self._linger = settings.seconds("linger")
@@ -112,27 +114,42 @@ class Term:
         self.progress_at = time.time()
 
     async def run(self) -> None:
-        """Returns when a topic has gained partitions, which takes a new term."""
+        """Returns when a topic has gained partitions or been deleted, which takes a new term."""
         # An empty first tick gives lanes and export something to show before any event arrives.
         committing = self._start_commit()
-        committed_at, committed_watermark = time.monotonic(), self.position.watermark
+        committed_at, committed = time.monotonic(), self._reached()
+        checked_at = committed_at
         try:
-            while not self._has_new_partitions():
+            while True:
                 await self._read(committed_at + self._interval() - time.monotonic())
                 haul = self._intake.haul
-                has_news = haul.records or self.position.watermark != committed_watermark
+                has_news = haul.records or self._reached() != committed
                 is_due = time.monotonic() >= committed_at + self._interval() or haul.size >= _MOST_BYTES
                 if committing.done():
                     committing.result()
-                if has_news and is_due:
+                if (has_news and is_due) or time.monotonic() >= checked_at + _QUIET_SECONDS:
                     # One transaction is written while the next is read.
                     await committing
+                    # After reading and before writing, so nothing enters from a topic that was replaced.
+                    if await identify(self._producer, self._identities) != self._identities:
+                        return
+                    checked_at = time.monotonic()
+                if has_news and is_due:
                     committing = self._start_commit()
-                    committed_at, committed_watermark = time.monotonic(), self.position.watermark
-            await committing
+                    committed_at, committed = time.monotonic(), self._reached()
         finally:
             committing.cancel()
             await asyncio.gather(committing, return_exceptions=True)
+
+    def fills(self) -> dict[str, float]:
+        return {"transaction": self._intake.haul.size / _MOST_BYTES, "ahead": self._clocks.fill()}
+
+    def _reached(self) -> tuple[int, int]:
+        """Aborted records move only an offset. Were that not stored, their expiry would look like a gap."""
+        stored = self.position.topics
+        return self.position.watermark, sum(
+            stored[topic][number].offset for topic, number in self._partitions
+        )
 
     def _interval(self) -> float:
         """How long after a transaction the next may follow."""
@@ -143,7 +160,7 @@ class Term:
 
     async def _read(self, seconds_left: float) -> None:
         wait = min(seconds_left, _BUSY_SECONDS) if seconds_left > 0 else _BUSY_SECONDS
-        fetched = await self._consumer.getmany(timeout_ms=wait * 1000 + 1)
+        fetched = await self._consumer.getmany(timeout_ms=wait * 1000 + 1, max_records=_MOST_RECORDS)
         await self._requests.add(fetched.pop(self._requests.partition, []))
         for partition, records in fetched.items():
             # In a thread, so that the next fetch, the running commit and heartbeats go on meanwhile.
@@ -169,16 +186,16 @@ class Term:
         answered_at = min((fetched_at(self._consumer, partition) for partition in fetching), default=0)
         self.progress_at = max(self.progress_at, answered_at)
 
-    def _has_new_partitions(self) -> bool:
-        known = self._consumer.partitions_for_topic
-        return any(len(known(topic) or ()) > count for topic, count in self._counts.items())
-
     def _start_commit(self) -> asyncio.Task[None]:
         haul, first = self._intake.take(), self.position.next_batch
-        batch = haul.batch(self.position.watermark, last=self.position.flush(self._counts))
-        batches = encode_transaction(batch, first, time.time(), haul.forget)
+        batch = haul.batch(self.position.watermark, last=self.position.flush(input_topics(self._settings)))
+
+        def position_at(next_batch: Place) -> bytes:
+            return msgspec.json.encode(msgspec.structs.replace(self.position, next_batch=next_batch))
+
+        batches = encode_transaction(batch, first, time.time(), haul.forget, position_at)
         self.position.next_batch = Place(first.journal, first.number + len(batches))
-        position = msgspec.json.encode(self.position)
+        position = position_at(self.position.next_batch)
         return asyncio.create_task(self._commit(batches, haul.dead_letters, position))
 
     async def _commit(self, batches: list[bytes], dead_letters: list[bytes], position: bytes) -> None:

@@ -13,8 +13,9 @@ from streameval.core.events import EventBatch
 from streameval.evaluation.checkpoints import Checkpoints
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.sums import encode_sums
-from streameval.service.formats.journal import JournalBatch, Place, decode_batch
+from streameval.service.formats.journal import JournalBatch
 from streameval.service.formats.sums import Snapshot, Stamp
+from streameval.service.lanes.bookmark import Bookmark, moved_to, next_number
 from streameval.service.settings import ServiceSettings
 
 _STEP_SECONDS = 5.0
@@ -22,65 +23,65 @@ _FIRST_STEP = 256
 
 
 class Progress(msgspec.Struct):
-    """The last batch applied, as a checkpoint keeps it."""
-
-    place: Place
-    written_at: float
-    tick: bool
+    last: Bookmark
+    offset: int
+    topic_id: str
 
 
 class Follower:
-    def __init__(self, settings: ServiceSettings, number: int) -> None:
-        self._number = number
+    def __init__(self, settings: ServiceSettings, number: int, topic_id: str = "") -> None:
+        self._number, self._topic, self.topic_id = number, settings.topic("journal"), topic_id
         self._directory = state_directory(settings)
         self._fingerprint = settings.fingerprint()
         self._checkpoints = Checkpoints(self._directory, settings, number)
         restored = self._checkpoints.load()
         self.lane = restored.lane if restored else Lane(settings, number)
-        self.offset = restored.offset if restored else 0
-        """Of the next journal record."""
-        self.last = msgspec.convert(restored.position, Progress) if restored else None
-        self.saved_offset = self.offset
+        progress = msgspec.convert(restored.position, Progress) if restored else None
+        self.last = self._saved = progress.last if progress else None
+        self.offset = progress.offset if progress and progress.topic_id == topic_id else 0
+        """Of the next journal record. In a topic that was made anew, it may be anywhere."""
+        self.damaged_checkpoints = self._checkpoints.damaged
         self.saved_at: float | None = None
         self.progress_at = time.time()
         self._step = _FIRST_STEP
 
-    def apply(self, offset: int, value: bytes | None) -> JournalBatch:
+    def check_journal(self, journal: int | None) -> None:
+        if self.last is not None and journal != self.last.place.journal:
+            raise StreamevalError(
+                f"lane {self._number} cannot go on: its checkpoint was made from another journal of the same "
+                f"name; remove {self._directory} to evaluate this one, or start a new evaluation with --name"
+            )
+
+    def skipped_before(self, entry: JournalBatch) -> int:
+        """How many batches lie between the last one applied and this. Below zero for a repeat."""
+        self.check_journal(entry.place.journal)
+        return entry.place.number - next_number(self.last)
+
+    def apply(self, offset: int, entry: JournalBatch) -> None:
+        """Any batches before it that the lane has not had become a gap."""
         self.progress_at = time.time()
-        entry = decode_batch(value)
-        self._check_is_next(entry.place)
+        last = moved_to(entry, self.last, self._topic)
         self._feed(entry.batch)
-        self.offset, self.last = offset + 1, Progress(entry.place, entry.written_at, entry.tick)
-        return entry
+        self.offset, self.last = offset + 1, last
+
+    def pass_over(self, offset: int) -> None:
+        self.offset, self.progress_at = offset + 1, time.time()
 
     def snapshot(self) -> Snapshot | None:
         """The sums, if the lane stands at a tick."""
         if self.last is None or not self.last.tick:
             return None
-        stamp = Stamp(self.last.place, self.last.written_at, self._fingerprint)
+        last = self.last
+        stamp = Stamp(last.place, last.written_at, self._fingerprint, last.origin, last.gaps)
         return Snapshot(stamp, encode_sums(self.lane.sums()))
 
     def save(self) -> None:
-        if self.offset != self.saved_offset:
-            position: dict[str, Any] = msgspec.to_builtins(self.last)
-            self._checkpoints.save(self.lane, self.offset, position)
-            self.saved_offset, self.saved_at = self.offset, time.time()
-
-    def gap(self, problem: str) -> StreamevalError:
-        return StreamevalError(
-            f"lane {self._number} cannot go on: {problem}; put the checkpoints that belong to this "
-            f"journal in {self._directory}, or start a new evaluation with --name"
-        )
-
-    def check_journal(self, journal: int | None) -> None:
-        if self.last is not None and journal != self.last.place.journal:
-            raise self.gap("its checkpoint was made from another journal of the same name")
-
-    def _check_is_next(self, place: Place) -> None:
-        self.check_journal(place.journal)
-        expected = self.last.place.number + 1 if self.last else 0
-        if place.number != expected:
-            raise self.gap(f"it needs batch {expected} of the journal, which goes on with {place.number}")
+        if self.last is not None and self.last is not self._saved:
+            position: dict[str, Any] = msgspec.to_builtins(Progress(self.last, self.offset, self.topic_id))
+            self._checkpoints.save(self.lane, next_number(self.last), position)
+            self._saved = self.last
+        # One that has nothing new is as safe as if it had saved.
+        self.saved_at = time.time()
 
     def _feed(self, batch: EventBatch) -> None:
         """Raise the watermark a few seconds' work at a time, so that a slow model does not seem hung."""

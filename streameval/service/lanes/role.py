@@ -15,6 +15,7 @@ from prometheus_client import Metric
 from streameval.core.errors import StreamevalError
 from streameval.evaluation.lane import warm_up
 from streameval.service.kafka import clients
+from streameval.service.lanes.bookmark import journal_id, next_number
 from streameval.service.lanes.driver import install_driver
 from streameval.service.lanes.follower import Follower
 from streameval.service.lanes.runner import LaneRunner
@@ -27,6 +28,10 @@ _PATIENCE_SECONDS = 15
 """How long a rebalance or a shutdown waits for a lane to finish its batch."""
 _STOP_SECONDS = 5
 _WATCH_SECONDS = 0.5
+_AHEAD = (
+    "lane {} cannot go on: its checkpoint is ahead of the journal, which has lost its end; "
+    "remove the checkpoints that are newer than the journal, or start a new evaluation with --name"
+)
 
 
 class Evaluate(Role):
@@ -34,14 +39,20 @@ class Evaluate(Role):
 
     def __init__(self, settings: ServiceSettings) -> None:
         super().__init__(settings)
-        self._runners: dict[int, LaneRunner] = {}
         self._jobs: set[asyncio.Task[None]] = set()
+        self._damaged = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        self._runners: dict[int, LaneRunner] = {}
         self._failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         self._loading = asyncio.Lock()
         self._ready = False
         self._stopping = False
+        self._queued = 0.0
 
     async def run(self) -> None:
+        self._reset()
         # Before joining the group, so that no lane waits for the compiler.
         await asyncio.to_thread(warm_up, self.settings)
         async with clients.producer(self.settings, compression_type="zstd") as producer:
@@ -56,6 +67,8 @@ class Evaluate(Role):
                 await self._checkpoint_all()
                 with suppress(Exception):
                     await asyncio.wait_for(app.stop(), _STOP_SECONDS)
+                for job in self._jobs:
+                    job.cancel()
 
     def _build_app(self, producer: AIOKafkaProducer) -> faust.App:
         app = clients.faust_app(self.settings, self.settings.topic("evaluate"))
@@ -65,7 +78,8 @@ class Evaluate(Role):
 
         async def evaluate(batches: StreamT[bytes]) -> None:
             async for event in batches.events():
-                message = event.message
+                message, queue = event.message, batches.channel.queue  # type: ignore[attr-defined]
+                self._queued = queue.qsize() / queue.maxsize
                 runner = self._runners.get(message.partition)
                 if runner is not None and not self._stopping and await runner.accept(message.offset):
                     # Lanes of one worker run side by side, as kernels release the GIL.
@@ -88,7 +102,7 @@ class Evaluate(Role):
         )
         for each, runner in runners.items():
             if reached[each] > ends[each]:
-                await self._halt(runner.follower.gap("its checkpoint is ahead of the journal"))
+                await self._halt(StreamevalError(_AHEAD.format(each.partition)))
             runner.end_offset = ends[each]
         # If retention has taken more than commit markers, the next batch's number will show it.
         return {each: max(runner.next_offset, firsts[each]) for each, runner in runners.items()}
@@ -97,11 +111,13 @@ class Evaluate(Role):
         async with self._loading:
             if lane not in self._runners:
                 try:
-                    follower = await asyncio.to_thread(Follower, self.settings, lane)
+                    topic_id = await journal_id(self.settings, producer)
+                    follower = await asyncio.to_thread(Follower, self.settings, lane, topic_id)
                 except Exception as error:
                     await self._halt(error)
                 self._runners[lane] = LaneRunner(self.settings, lane, follower, producer)
-                log.info("lane %d starts at journal offset %d", lane, follower.offset)
+                self._damaged += follower.damaged_checkpoints
+                log.info("lane %d starts at batch %d", lane, next_number(follower.last))
             return self._runners[lane]
 
     async def _halt(self, error: Exception) -> None:
@@ -164,3 +180,8 @@ class Evaluate(Role):
         saved = {lane: at for lane, runner in runners.items() if (at := runner.follower.saved_at)}
         yield self.metric("lag_records", "Journal records that a lane has yet to apply.", lags, "lane")
         yield self.metric("checkpoint_timestamp_seconds", "When a lane last saved its state.", saved, "lane")
+        failing = {lane: runner.cannot_save for lane, runner in runners.items()}
+        yield self.metric("checkpoint_failing", "1 while a lane cannot save its state.", failing, "lane")
+        yield self.metric("damaged_checkpoints_total", "Those passed over for earlier ones.", self._damaged)
+        gathered = max((runner.gathering.fill() for runner in runners.values()), default=0)
+        yield self.buffers({"queue": self._queued, "gathering": gathered})

@@ -7,8 +7,12 @@ import time
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
+from streameval.core.errors import StreamevalError
+from streameval.service.formats.journal import JournalBatch, decode_batch
 from streameval.service.formats.sums import split_snapshot
+from streameval.service.lanes.bookmark import first_common_batch, journal_id
 from streameval.service.lanes.follower import Follower
+from streameval.service.lanes.gathering import Gathering
 from streameval.service.settings import ServiceSettings
 
 log = logging.getLogger(__name__)
@@ -30,7 +34,7 @@ class LaneRunner:
         self.next_offset = follower.offset
         """Past the record in hand, which will be applied whatever Faust does meanwhile."""
         self.end_offset = follower.offset
-        self._number = number
+        self._settings, self._number = settings, number
         self._topic = settings.topic("sums")
         self._checkpoint_every = settings.seconds("checkpoint_every")
         self._checkpoint_due = time.monotonic() + self._checkpoint_every
@@ -38,6 +42,10 @@ class LaneRunner:
         self._published_offset: int | None = None
         self._turn = asyncio.Lock()
         self._intact = True
+        self._failed = False
+        self._resume_at = 0
+        self.cannot_save = False
+        self.gathering = Gathering()
 
     @property
     def busy(self) -> bool:
@@ -51,7 +59,7 @@ class LaneRunner:
     async def accept(self, offset: int) -> bool:
         """Wait for the lane. If it has yet to see `offset`, keep it for the `apply` that must follow."""
         await self._turn.acquire()
-        if offset < self.next_offset:
+        if offset < self.next_offset or self._failed:
             self._turn.release()
             return False
         self.next_offset = offset + 1
@@ -59,22 +67,52 @@ class LaneRunner:
 
     async def apply(self, offset: int, value: bytes | None) -> None:
         try:
-            self._intact = False  # Stays so after a failure or a cancellation: half a batch is never saved.
-            before = self.follower.last
-            entry = await asyncio.to_thread(self.follower.apply, offset, value)
-            self._intact = True
-            period = _BEHIND_PERIOD_SECONDS if self.lag > _BEHIND_OFFSETS else _PERIOD_SECONDS
+            entry, gathering = await asyncio.to_thread(decode_batch, value), self.gathering
+            is_after_gap = False
+            if not gathering.admits(entry):
+                await self._apply_gathered()
+                if not await self._is_wanted(entry):
+                    self.follower.pass_over(offset)
+                    return
+                is_after_gap = self.follower.skipped_before(entry) > 0
+            before = gathering.entries[-1] if gathering.entries else self.follower.last
+            gathering.add(offset, entry)
+            is_behind = self.end_offset - offset > _BEHIND_OFFSETS
+            period = _BEHIND_PERIOD_SECONDS if is_behind else _PERIOD_SECONDS
             is_first = before is None or before.written_at // period != entry.written_at // period
-            if is_first or entry.batch.events.height >= _LARGE_BATCH:
-                await self._publish()
-            await self._checkpoint_if_due()
+            is_shown = is_first or is_after_gap or entry.batch.events.height >= _LARGE_BATCH
+            if is_shown or not is_behind or gathering.fill() >= 1:
+                await self._apply_gathered()
+                if is_shown:
+                    await self._publish()
+                await self._checkpoint_if_due()
+        except BaseException:
+            self._failed = True
+            raise
         finally:
             self._turn.release()
+
+    async def _apply_gathered(self) -> None:
+        if self.gathering.entries:
+            self._intact = False  # Stays so after a failure or a cancellation: half a batch is never saved.
+            await asyncio.to_thread(lambda: self.follower.apply(self.gathering.offset, self.gathering.take()))
+            self._intact = True
+
+    async def _is_wanted(self, entry: JournalBatch) -> bool:
+        """Not a repeat, nor, after a gap, a batch that Kafka has already taken from another lane."""
+        if (skipped := self.follower.skipped_before(entry)) <= 0:
+            return skipped == 0
+        if self._resume_at <= entry.place.number - skipped:
+            self._resume_at = await first_common_batch(self._settings)
+            if await journal_id(self._settings, self._producer) != self.follower.topic_id:
+                raise StreamevalError("the journal has been made anew, and must be read from its start")
+        return entry.place.number >= self._resume_at
 
     async def tidy(self) -> None:
         """What a lane with nothing to read still owes: its last tick, and a checkpoint."""
         if not self.busy and self._intact:
             async with self._turn:
+                await self._apply_gathered()
                 await self._publish()
                 await self._checkpoint_if_due()
 
@@ -87,14 +125,27 @@ class LaneRunner:
             return
         try:
             if self._intact:
-                await asyncio.to_thread(self.follower.save)
+                await self._save()
         finally:
             self._turn.release()
 
     async def _checkpoint_if_due(self) -> None:
         if time.monotonic() >= self._checkpoint_due:
-            await asyncio.to_thread(self.follower.save)
+            await self._save()
             self._checkpoint_due = time.monotonic() + self._checkpoint_every
+
+    async def _save(self) -> None:
+        """A full disk stops nothing: the journal holds all that has come since the last checkpoint."""
+        try:
+            await asyncio.to_thread(self.follower.save)
+        except StreamevalError as error:
+            if not self.cannot_save:
+                log.error("lane %d goes on without saving: %s", self._number, error)
+            self.cannot_save = True
+        else:
+            if self.cannot_save:
+                log.info("lane %d saves again", self._number)
+            self.cannot_save = False
 
     async def _publish(self) -> None:
         if self._published_offset == self.follower.offset:

@@ -1,0 +1,68 @@
+"""A lane's place in the journal. Batch numbers say what comes next; an offset only says where to look."""
+
+import asyncio
+from contextlib import suppress
+
+import msgspec
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
+
+from streameval.core.events import SECOND
+from streameval.service.formats.gaps import Gaps
+from streameval.service.formats.journal import JournalBatch, Place, decode_batch
+from streameval.service.kafka import clients
+from streameval.service.settings import ServiceSettings
+from streameval.service.topic_ids import identify
+from streameval.sources.times import show_time
+
+
+class Bookmark(msgspec.Struct, frozen=True):
+    """The last batch applied, as a checkpoint keeps it."""
+
+    place: Place
+    written_at: float
+    tick: bool
+    origin: int
+    """The number of the first batch applied."""
+    gaps: Gaps
+
+
+def next_number(last: Bookmark | None) -> int:
+    return last.place.number + 1 if last else 0
+
+
+def moved_to(entry: JournalBatch, last: Bookmark | None, topic: str) -> Bookmark:
+    gaps = last.gaps if last else Gaps()
+    first, number = next_number(last), entry.place.number - entry.joined + 1
+    if number > first:
+        since = round(last.written_at * SECOND) if last else entry.place.journal
+        gaps = gaps.with_another(
+            topic,
+            f"Kafka deleted batches {first} to {number - 1} of {topic} before they were evaluated; they held "
+            f"what was ingested from {show_time(since)} to {show_time(round(entry.written_at * SECOND))}",
+        )
+    return Bookmark(entry.place, entry.written_at, entry.tick, last.origin if last else number, gaps)
+
+
+async def journal_id(settings: ServiceSettings, producer: AIOKafkaProducer) -> str:
+    """It waits for a broker, and for a journal."""
+    topic = settings.topic("journal")
+    while True:
+        with suppress(KafkaError):
+            if found := await identify(producer, [topic]):
+                return found[topic].id
+        await asyncio.sleep(0.5)
+
+
+async def first_common_batch(settings: ServiceSettings) -> int:
+    """The first that every lane can still read. Kafka trims each partition by itself."""
+    partitions = [TopicPartition(settings.topic("journal"), lane) for lane in range(settings.lanes)]
+    async with clients.consumer(settings, auto_offset_reset="earliest", fetch_max_wait_ms=20) as consumer:
+        consumer.assign(partitions)
+        numbers = [0]
+        for partition, end in (await consumer.end_offsets(partitions)).items():
+            while await consumer.position(partition) < end:
+                if fetched := await consumer.getmany(partition, timeout_ms=50, max_records=1):
+                    numbers.append(decode_batch(fetched[partition][0].value).place.number)
+                    break
+        return max(numbers)
