@@ -52,7 +52,7 @@ async def _serve(settings: ServiceSettings, role_names: Collection[str]) -> None
 
 
 async def _run(roles: list[Role], topics: OwnTopics, stopped: asyncio.Task[Any]) -> bool:
-    """Whether to run them again, from their stored state, as a topic between them has been replaced."""
+    """Until a stop or a failure; or until they must run again from their stored state, which gives True."""
     settling = asyncio.create_task(topics.settle())
     await asyncio.wait([settling, stopped], return_when=asyncio.FIRST_COMPLETED)
     if stopped.done():
@@ -70,6 +70,11 @@ async def _run(roles: list[Role], topics: OwnTopics, stopped: asyncio.Task[Any])
         await _end(tasks)
         return True
     watching.cancel()
+    if not stopped.done() and any(task.cancelled() for task in tasks):
+        # Closing an aiokafka consumer that is waiting to retry cancels whoever closes it.
+        log.warning("the roles start again, as a connection to Kafka broke while it was being closed")
+        await _end(tasks)
+        return True
     _exit_if_stuck()
     for failure in await _end(tasks):
         raise failure

@@ -45,7 +45,7 @@ class Evaluate(Role):
 
     def _reset(self) -> None:
         self._runners: dict[int, LaneRunner] = {}
-        self._failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._loading = asyncio.Lock()
         self._ready = False
         self._stopping = False
@@ -69,6 +69,7 @@ class Evaluate(Role):
                     await asyncio.wait_for(app.stop(), _STOP_SECONDS)
                 for job in self._jobs:
                     job.cancel()
+                await asyncio.wait([*self._jobs, starting], timeout=_STOP_SECONDS)
 
     def _build_app(self, producer: AIOKafkaProducer) -> faust.App:
         app = clients.faust_app(self.settings, self.settings.topic("evaluate"))
@@ -158,10 +159,13 @@ class Evaluate(Role):
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._jobs.discard(task)
-        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+        if task.cancelled():
+            if not self._stopping:
+                self._fail(asyncio.CancelledError())  # By a closing consumer; `serve` starts the role again.
+        elif isinstance(error := task.exception(), Exception):
             self._fail(error)
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         self._stopping = True
         if not self._failure.done():
             self._failure.set_result(error)
