@@ -12,6 +12,7 @@ from tests.service.logs import START, assert_same_figures, mixed_events, write_l
 SETTINGS = """
 rating_scale = [1, 5]
 exclude_seen = true
+detectors = true
 windows = ["1000 events", "15m"]
 k = [5, 20]
 [models.mf]

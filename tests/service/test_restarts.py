@@ -10,6 +10,8 @@ from tests.service.logs import START, assert_same_figures, write_log
 SETTINGS = """
 rating_scale = [1, 5]
 metrics = ["mae", "rmse", "ndcg"]
+windows = ["1000 events"]
+detectors = true
 checkpoint_every = "1s"
 [models.mf]
 kind = "biased_mf"
