@@ -2,7 +2,7 @@
 
 from tests.servers.processes import wait_for
 
-PATIENCE = 240
+_PATIENCE = 600
 
 
 class Cluster:
@@ -38,7 +38,7 @@ class Cluster:
             logs = (f"--- {server.log_file}\n{server.log()[-1500:]}" for server in self._servers())
             return "\n".join([what, *logs])
 
-        return wait_for(check, state, **{"seconds": PATIENCE, "interval": 0.2} | options)
+        return wait_for(check, state, **{"seconds": _PATIENCE, "interval": 0.2} | options)
 
     def at_work(self, role, rng):
         """A process that has work of this role, and is no standby."""

@@ -66,6 +66,7 @@ def suffer(broker, directory, faults, *, events, lanes, seed, checkpoint_every="
         for topic in ("ratings", "clicks"):
             evaluation.create_topic(evaluation.topic(topic), 2)
         settings = evaluation.settings()
+        evaluating = evaluation.start("evaluate", log, "--set", "lanes=1", "--json", "direct.json")
         with Feed(settings, log) as feed:
             cluster = Cluster(evaluation, settings, broker, feed)
             cluster.wait_for_new_events()
@@ -77,7 +78,8 @@ def suffer(broker, directory, faults, *, events, lanes, seed, checkpoint_every="
                     cluster.wait_for_new_events()
                     tell(name, time.monotonic() - harmed_at)
             feed.finish()
-        direct = json.loads(evaluation.succeed("evaluate", log, "--set", "lanes=1", "--json", "-"))
+        assert evaluating.child.wait() == 0, evaluating.log()
+        direct = json.loads((directory / "direct.json").read_text())
         for count in ("read", "duplicate"):
             direct["events"][count] += feed.redelivered
         cluster.wait_for(lambda: cluster.export.accepted() >= events, "the last event")

@@ -50,7 +50,7 @@ class Evaluation:
     def run(self, *arguments):
         command = [STREAMEVAL, *map(str, arguments), "--config", "settings.toml"]
         return subprocess.run(
-            command, cwd=self.directory, capture_output=True, text=True, timeout=900, check=False
+            command, cwd=self.directory, capture_output=True, text=True, timeout=120, check=False
         )
 
     def succeed(self, *arguments):

@@ -64,9 +64,9 @@ def test_a_stop_and_a_kill(evaluation, log):
     assert_equals_the_file(evaluation, server, log)
     assert server.stop() == 0
 
-    changed = evaluation.run("serve", "--listen", "127.0.0.1:0", "--set", "models.mf.factors=3")
+    changed = evaluation.run("serve", "--listen", "127.0.0.1:0", "--set", "k=[3]")
     assert changed.returncode == 2
-    assert "other settings for models" in changed.stderr.splitlines()[-1]
+    assert "other settings for k" in changed.stderr.splitlines()[-1]
 
 
 def test_a_standby_takes_over_ingest_and_lanes_from_a_killed_worker(evaluation, log):
