@@ -79,14 +79,19 @@ def same(expected):
 
 def answers(frame, cuts=(), **table):
     """The steps of the ratings and clicks, each model's outcomes for them, and its lists by id."""
-    seen = []
-    lane = Lane(settings(**table), 0, lambda steps, outcomes, _: seen.append((steps.rows.copy(), outcomes)))
+    seen, lists = [], {}
+
+    def watch(steps, outcomes, _):
+        seen.append((steps.rows.copy(), outcomes))
+        names = steps.items.names()  # Later, a number may be another item's.
+        for model, each in outcomes.items():
+            tops = each.lists[steps["test"]].tolist()
+            lists.setdefault(model, []).extend([names[item] for item in top if item >= 0] for top in tops)
+
+    lane = Lane(settings(**table), 0, watch)
     for start, stop in zip([0, *cuts], [*cuts, len(frame)], strict=True):
         lane.feed(EventBatch(frame[start:stop]))
     steps = np.concatenate([rows for rows, _ in seen])
-    acts, names = steps["test"], lane.timeline.items.names()
+    acts = steps["test"]
     outcomes = {model: np.concatenate([each[model].rows for _, each in seen])[acts] for model in seen[0][1]}
-    lists = {
-        model: np.concatenate([each[model].lists for _, each in seen])[acts].tolist() for model in outcomes
-    }
-    return steps[acts], outcomes, {m: [[names[i] for i in top if i >= 0] for top in lists[m]] for m in lists}
+    return steps[acts], outcomes, lists

@@ -20,7 +20,7 @@ class Numbers:
     def __init__(self, numbers: Array | list[int] | None = None) -> None:
         given = np.asarray([] if numbers is None else numbers, np.intp)
         self.mask = np.zeros(given.max(initial=-1) + 2, np.bool_)
-        """Its last element is False, and stands for every number that is out of range."""
+        """Its last element is False, and stands for all higher numbers."""
         self.mask[given] = True
         self.sorted = np.flatnonzero(self.mask)
 
@@ -28,7 +28,7 @@ class Numbers:
         return len(self.sorted)
 
     def among(self, values: Array) -> Array:
-        return self.mask.take(np.minimum(np.maximum(values, -1), len(self.mask) - 1))
+        return self.mask.take(values, mode="clip") & (values >= 0)
 
     def below(self, limit: int) -> Array:
         return self.sorted[: self.sorted.searchsorted(limit)]

@@ -13,10 +13,10 @@ from streameval.core.state import Stateful
 from streameval.core.steps import ITEM, RATING, STEP, Steps
 from streameval.core.tags import TagSets
 from streameval.drills.attacks.knowledge import Knowledge
+from streameval.engine.id_pool import IdPool
 from streameval.engine.protocol.backlog import Backlog
 from streameval.engine.protocol.protocol import Protocol
 from streameval.engine.protocol.requests import Requests
-from streameval.engine.roster import Roster
 from streameval.engine.settings import EngineSettings
 from streameval.engine.timeline import Timeline
 from streameval.models.base import Model
@@ -43,7 +43,7 @@ class Workshop:
     def protocol(self) -> Protocol:
         """Whatever the lane's own, drills rank each next item of every user, among the whole catalogue."""
         plain: dict[str, Any] = {"protocol": "next_item", "candidates": "training_items", "warm_up": None}
-        settings = dataclasses.replace(self.settings, lanes=1, slices=[], **plain)
+        settings = dataclasses.replace(self.settings, lanes=1, slices=[], session_gap="30m", **plain)
         return Protocol(settings, Requests(self.k, ranks=self.k > 0), 0)
 
 
@@ -84,7 +84,7 @@ class Span(Stateful):
         self.models = {name: build() for name, build in workshop.models.items()}
         self.protocol, self.knowledge, self.kept = workshop.protocol(), Knowledge(), Backlog()
         self.detector = workshop.detector() if workshop.detector else None
-        self.apart, self.users, self.items, self.tags = False, Roster(), Roster(), TagSets()
+        self.apart, self.users, self.items, self.tags = False, IdPool(), IdPool(), TagSets()
         """Whether it has ids of its own, which it takes before the lane gives any number to another."""
         self._twins: dict[Hashable, dict[str, Played]] = {}
 

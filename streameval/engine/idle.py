@@ -34,8 +34,8 @@ class Idle(Stateful):
             return Numbers()
         if spared is not None:
             Numbers(spared).clear(self.latest, END)
-        gone = Numbers(np.flatnonzero(self.latest < now - self.duration))
-        gone.clear(self.latest, END)
         period = max(1, self.duration // SWEEPS)
+        gone = Numbers(np.flatnonzero(self.latest < now // period * period - self.duration))
+        gone.clear(self.latest, END)
         self.due = ((int(self.latest.min(initial=now)) + self.duration) // period + 1) * period
         return gone

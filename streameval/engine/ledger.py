@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Array, grown
+from streameval.core.arrays import Array, add_up, grown
 from streameval.core.compiled import kernel
 from streameval.core.gone import Numbers
 from streameval.core.state import Stateful
 from streameval.core.steps import GROUPS
-from streameval.engine.windows import WHOLE_STREAM, Window
+from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM, Window
 
 Condense = Callable[[Array], Array]
 
@@ -74,7 +74,7 @@ class Panes(Stateful):
     The rows of a retired key stay until their panes leave, under a negative key that only tells its group.
     """
 
-    stored = ("panes", "keys", "values", "used")
+    stored = ("panes", "keys", "values", "used", "retired")
 
     def __init__(self, width: int) -> None:
         self.panes, self.keys, self.values = (
@@ -82,7 +82,8 @@ class Panes(Stateful):
             np.zeros(0, np.int32),
             np.zeros((0, width)),
         )
-        self.used = 0
+        self.used, self.retired = 0, np.zeros((0, width))
+        """The condensed sums of the retired keys, in a window that no pane ever leaves."""
         self.restored()
 
     def restored(self) -> None:
@@ -117,14 +118,25 @@ class Panes(Stateful):
 
     def retire(self, gone: Numbers) -> None:
         keys = self.keys[: self.used]
-        if not (leaving := gone.among(keys)).any():
+        if not len(rows := np.flatnonzero(gone.among(keys))):
             return
-        rows = np.flatnonzero(leaving | (keys < 0))
+        # Within each group, retired keys take turns. Those of the panes that have left are used again.
+        earlier, first = np.flatnonzero(keys < 0), 0
+        if len(earlier):
+            keys[earlier] += ~keys[earlier].max() // GROUPS * GROUPS
+            first = ~keys[earlier].min() // GROUPS + 1
         old, which = np.unique(keys[rows], return_inverse=True)
-        groups = np.where(old < 0, ~old, old) % GROUPS
+        groups = old % GROUPS
         order, turns = groups.argsort(kind="stable"), np.empty(len(old), np.int64)
-        turns[order] = np.arange(len(old)) - groups[order].searchsorted(groups[order])
+        turns[order] = first + np.arange(len(old)) - groups[order].searchsorted(groups[order])
         keys[rows] = ~(turns * GROUPS + groups)[which]
+
+    def retire_for_good(self, gone: Numbers, condense: Condense, replaces: bool) -> None:
+        if len(rows := np.flatnonzero(gone.among(self.keys[: self.used]))):
+            leaving = np.zeros((self.keys[rows].max() + 1, self.values.shape[1]))
+            _add(leaving, self.keys[rows].reshape(-1, 1), self.values[rows], replaces)
+            self.retired = add_up([self.retired, condense(leaving)])
+            self.drop(gone)
 
     def drop(self, gone: Numbers) -> None:
         kept = np.flatnonzero(~gone.among(self.keys[: self.used]))
@@ -194,7 +206,8 @@ class Ledger(Stateful):
         if len(self.retired):
             sums[WHOLE_STREAM] += self.retired
             for name, pane in oldest.items():
-                sums[name] += condense(self.windows[name].retired_sums(pane, self._rule[1]))
+                panes = self.windows[name]
+                sums[name] += add_up([panes.retired, condense(panes.retired_sums(pane, self._rule[1]))])
         return sums
 
     def retire(self, gone: Numbers, condense: Condense) -> None:
@@ -202,9 +215,12 @@ class Ledger(Stateful):
         if len(keys := gone.below(self.key_count)):
             leaving = np.zeros((keys[-1] + 1, self.whole.shape[1]))
             leaving[keys], self.whole[keys] = self.whole[keys], 0
-            self.retired = condense(leaving) + (self.retired if len(self.retired) else 0)
-            for panes in self.windows.values():
-                panes.retire(gone)
+            self.retired = add_up([self.retired, condense(leaving)])
+            for name, panes in self.windows.items():
+                if name == COMMON_SPAN:
+                    panes.retire_for_good(gone, condense, self._rule[1])
+                else:
+                    panes.retire(gone)
 
     def drop(self, gone: Numbers) -> None:
         """Free these keys, and lose their sums."""

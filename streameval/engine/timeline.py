@@ -13,11 +13,11 @@ from streameval.core.ids import NO_ID
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, ITEM, RATING, STEP
 from streameval.core.tags import TagSets
+from streameval.engine.id_pool import IdPool
 from streameval.engine.links import Links
 from streameval.engine.numbered import Numbered, number_items, set_aside
 from streameval.engine.rate_cap import RateCap
 from streameval.engine.repeats import Repeats
-from streameval.engine.roster import Roster
 from streameval.engine.settings import EngineSettings
 from streameval.engine.sweeper import Sweeper
 from streameval.engine.waiting import Waiting
@@ -84,7 +84,7 @@ class Timeline(Stateful):
         self._relevant_from = settings.positive_from()
         self.waiting, self.repeats = Waiting(), Repeats(settings.dedupe_horizon)
         self.rate_cap = RateCap(settings.rate_cap) if settings.rate_cap else None
-        self.users, self.items, self.tags = Roster(), Roster(), TagSets()
+        self.users, self.items, self.tags = IdPool(), IdPool(), TagSets()
         self.counts = Counts()
         self.clock = BEGINNING
         self.began: int | None = None

@@ -20,6 +20,7 @@ from streameval.engine.protocol.holdout import Holdout
 from streameval.engine.protocol.protocol import Protocol
 from streameval.engine.timeline import Timeline
 from streameval.engine.windows import COMMON_SPAN, Window
+from streameval.evaluation import buffers
 from streameval.evaluation.crew import Crew
 from streameval.evaluation.field import Field
 from streameval.evaluation.roster import Roster
@@ -124,6 +125,16 @@ class Lane(Stateful):
         if users := self.timeline.users.find(names):
             self._sweep(Gone(users))
 
+    def buffers(self) -> dict[str, int]:
+        """How many entries each of the lane's buffers holds now."""
+        return (
+            buffers.of_timeline(self.timeline)
+            | buffers.of_protocol(self.protocol)
+            | buffers.of_judge(self.judge)
+            | buffers.of_watch(self.watch)
+            | buffers.of_windows(self.field, self.judge, self._oldest_panes())
+        )
+
     def sums(self) -> LaneSums:
         self.crew.catch_up()
         timeline, protocol, oldest = self.timeline, self.protocol, self._oldest_panes()
@@ -134,6 +145,7 @@ class Lane(Stateful):
             "cold_users": timeline.users.ever() - timeline.nobody - warm_users,
             "cold_items": timeline.items.ever() - warm_items,
             "bursts": protocol.history.bursts,
+            "buffers": self.buffers(),
             "slices": protocol.slices.names(),
             "roster": self.roster.tell(),
             "served": self.judge.tell(),

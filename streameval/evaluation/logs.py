@@ -124,6 +124,8 @@ def _refuse_durations(settings: Settings) -> None:
     timed = {
         "learning_delay": settings.delay(),
         "item_idle": settings.item_idle,
+        "forget_users_after": settings.forget_users_after,
+        "forget_items_after": settings.forget_items_after,
         "rate_cap": settings.rate_cap,
         "warm_up": warm_up and warm_up.measure == "time",
     }

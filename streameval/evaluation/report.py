@@ -28,6 +28,7 @@ from streameval.metrics.families.accuracy import Errors
 from streameval.metrics.families.ranking import Ranks
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FORGOTTEN = ("forgotten_users", "forgotten_items")
 _DATA = ("users", "items", "cold_users", "cold_items", "ratings", "clicks", "item_events", "positives")
 
 
@@ -88,7 +89,7 @@ class Report:
     @property
     def data(self) -> dict[str, Any]:
         data = {name: self.facts[name] for name in _DATA}
-        data |= {name: self.facts[name] for name in ACCEPTED if self.facts[name]}
+        data |= {name: self.facts[name] for name in (*ACCEPTED, *_FORGOTTEN) if self.facts[name]}
         if self.facts["ratings"]:
             data |= {
                 "rating_scale": list(self.settings.scale()),

@@ -160,7 +160,8 @@ class Settings(InputSettings, ProductionSettings, ModelsSettings):
         ]
 
     def describe_protocol(self) -> dict[str, Any]:
-        names = ("learning_delay", "warm_up", "exclude_seen", "item_idle", "candidates")
+        names: tuple[str, ...] = ("learning_delay", "warm_up", "exclude_seen", "item_idle", "candidates")
+        names += ("forget_users_after", "forget_items_after")
         chosen = {"protocol": "session" if self.by_session() else "next_item"}
         chosen |= {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         sampled = (

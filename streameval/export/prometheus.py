@@ -155,7 +155,12 @@ def _stream(report: Report) -> Iterator[Metric]:
     )
     for model, run in report.runs.items():
         failures.add_metric([name, model, run["runs_as"]], run["failures"])
-    yield from (fates, failures)
+    buffers = GaugeMetricFamily(
+        f"{PREFIX}buffer_entries", "What each of lane 0's buffers holds now.", labels=["evaluation", "buffer"]
+    )
+    for buffer, entries in report.facts["buffers"].items():
+        buffers.add_metric([name, buffer], entries)
+    yield from (fates, failures, buffers)
     yield single(
         CounterMetricFamily, "late_events", "Accepted events that came too late to be tested.", events["late"]
     )
@@ -166,8 +171,12 @@ def _stream(report: Report) -> Iterator[Metric]:
         GaugeMetricFamily, "pending_events", "Events that wait for the watermark.", events["pending"]
     )
     yield single(GaugeMetricFamily, "lanes", "How many lanes there should be.", report.settings.lanes)
-    yield single(GaugeMetricFamily, "users", "Distinct users so far.", report.facts["users"])
-    yield single(GaugeMetricFamily, "items", "Distinct items so far.", report.facts["items"])
+    yield single(
+        GaugeMetricFamily, "users", "Distinct users so far, forgotten ones too.", report.facts["users"]
+    )
+    yield single(
+        GaugeMetricFamily, "items", "Distinct items so far, forgotten ones too.", report.facts["items"]
+    )
     for kind in ("users", "items"):
         text = f"The {kind} with fewer events than `warm_from`."
         yield single(GaugeMetricFamily, f"cold_{kind}", text, report.facts[f"cold_{kind}"])

@@ -9,7 +9,7 @@ import numpy as np
 from streameval.core.arrays import Array, grown
 from streameval.core.events import Kind
 from streameval.core.fifo import Fifo
-from streameval.core.gone import FORGOTTEN, Gone
+from streameval.core.gone import FORGOTTEN, Gone, Numbers
 from streameval.core.ids import NO_ID
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK
@@ -140,14 +140,22 @@ class Join(Stateful):
     def closing(self, stage: int, cursors: Array, numbers: Array, clock: Array) -> Iterator[Span]:
         """The lists that close, if event n leaves the lists from `cursors[n]` on open."""
         while (first := self.closed[stage]) < cursors[-1]:
-            starts = self.starts.read(first, min(int(cursors[-1]), first + _SLOTS_AT_ONCE))
-            stop = first + int(starts.searchsorted(starts[0] + _SLOTS_AT_ONCE))
+            stop, slot = self._stretch(first, int(cursors[-1]))
             rows = cursors.searchsorted(np.arange(first, stop), side="right")
             due = self.times.read(first, stop) + self._horizons[stage]
             self.closed[stage] = stop
-            yield Span.of(
-                self.lists.read(first, stop), int(starts[0]), numbers[rows], np.minimum(due, clock[rows])
-            )
+            yield Span.of(self.lists.read(first, stop), slot, numbers[rows], np.minimum(due, clock[rows]))
+
+    def open_lists_of(self, users: Numbers, stage: int) -> Iterator[Span]:
+        """Stretches that hold these users' open lists, and no moments. Others' lists are nobody's in them."""
+        theirs = self.lists.first + np.flatnonzero(users.among(self.lists.rows["user"]))
+        stop = self.closed[stage]
+        while len(theirs := theirs[theirs.searchsorted(stop) :]):
+            stop, slot = self._stretch(int(theirs[0]), int(theirs[-1]) + 1)
+            lists = self.lists.read(int(theirs[0]), stop).copy()
+            others = ~users.among(lists["user"])
+            lists["user"][others] = lists["unit"][others] = NO_ID
+            yield Span.of(lists, slot, theirs[:0], theirs[:0])
 
     def first_slot(self, stage: int) -> int:
         """Of the lists that are open at `stage`."""
@@ -178,6 +186,11 @@ class Join(Stateful):
         self.fates[FATES.index("orphan")] += self.fates[WAITING]
         self.fates[WAITING] = 0
         self.waiting.drop_before(self.waiting.end)
+
+    def _stretch(self, first: int, limit: int) -> tuple[int, int]:
+        """Where as many lists from `first` on as are taken at once stop, and their first slot."""
+        starts = self.starts.read(first, min(limit, first + _SLOTS_AT_ONCE))
+        return first + int(starts.searchsorted(starts[0] + _SLOTS_AT_ONCE)), int(starts[0])
 
     def _set_cursors(self, events: Array, opened: Array) -> None:
         """`opened` counts the lists up to and with each event."""

@@ -10,6 +10,7 @@ import polars as pl
 from streameval.core.arrays import Array
 from streameval.core.events import Kind, served_column
 from streameval.core.fifo import Fifo
+from streameval.core.gone import Gone
 from streameval.core.ids import NO_ID, fingerprints
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, GROUPS, ITEM, Steps
@@ -17,6 +18,7 @@ from streameval.engine.numbered import Numbered, list_lengths
 from streameval.engine.protocol.backlog import Contexts
 from streameval.engine.timeline import Timeline
 from streameval.metrics.families.beyond_accuracy import Descriptions
+from streameval.metrics.families.coverage import Exposure
 from streameval.metrics.families.ranking import Ranks
 from streameval.metrics.item_history import ItemHistory
 from streameval.metrics.tally import Scope
@@ -147,6 +149,20 @@ class Judge(Stateful):
                 now = np.array([timeline.events - 1]), np.array([timeline.clock])
                 self._close(everything, everything, *now)
             self.join.give_up_waiting()
+
+    def forget(self, gone: Gone) -> None:
+        """A user's open lists count in experiments as they stand now."""
+        for span in self.join.open_lists_of(gone.users, CLICKS):
+            clicked = span.read(self.join.marks) & CLICKED > 0
+            self.trials.closed_to_clicks(span, clicked)
+            self.duels.closed_to_clicks(span, clicked)
+        for span in self.join.open_lists_of(gone.users, PURCHASES):
+            self.trials.closed_to_purchases(span)
+        super().forget(gone)
+        showings = Exposure(self._scope).keys_of(gone)
+        for name, ledger in self.books.ledgers.items():
+            if name.startswith(f"{Exposure.__name__}/"):
+                ledger.drop(showings)
 
     def tell(self) -> dict[str, Any]:
         """What is alike in every lane."""

@@ -8,8 +8,8 @@ import polars as pl
 from streameval.core.arrays import Array, add_up, grown, record_type
 from streameval.core.gone import Numbers
 from streameval.core.state import Stateful
+from streameval.engine.id_pool import IdPool
 from streameval.engine.ledger import Ledger
-from streameval.engine.roster import Roster
 
 # `turn` says how many units there had been with this one, and is 0 in a free row.
 _UNIT = record_type(key=np.int32, user=np.int32, arm=np.int32, turn=np.int64)
@@ -24,7 +24,7 @@ class Units(Stateful):
     stored = ("ids", "units", "ledger", "retired")
 
     def __init__(self, width: int) -> None:
-        self.ids, self.units, self.ledger = Roster(), np.zeros(0, _UNIT), Ledger(width, [])
+        self.ids, self.units, self.ledger = IdPool(), np.zeros(0, _UNIT), Ledger(width, [])
         self.retired: list[tuple[str, list[list[float]]]] = []
         """The condensed tables of the users who have been forgotten."""
 

@@ -76,6 +76,9 @@ class ShillingDetector(Stateful):
         """The number of the event at which each item was named, or -1."""
         return _event_numbers(self.items["named"], items)
 
+    def kept_visits(self) -> int:
+        return min(int(self.totals["place"][0]), len(self.trail))
+
     def counts(self) -> dict[str, int]:
         """The suspects so far."""
         return {"users": int(self.totals["flagged"][0]), "items": int(self.totals["named"][0])}

@@ -13,6 +13,7 @@ import numpy as np
 
 from streameval.core.arrays import Array, Record, grown
 from streameval.core.draws import fractions, stream_key
+from streameval.core.gone import Gone
 from streameval.core.ids import Ids
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import CLICK, RATING, Steps
@@ -28,6 +29,7 @@ _LOWEST = -1e300
 
 class PythonModel(Model):
     stored = ("pickled", "learnt_users", "learnt_items", "available", "first_error")
+    by_user, by_item = ("learnt_users",), ("learnt_items", "available")
     runs_as = "python"
 
     @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,12 @@ class PythonModel(Model):
 
     def recipe(self) -> Any:
         return recipe_of(self.model)
+
+    def forget(self, gone: Gone) -> None:
+        """The model itself knows ids and not numbers, and keeps what it has learnt."""
+        super().forget(gone)
+        if gone.items:
+            self.restored()
 
     def known_items(self) -> Array:
         return self.learnt_items | self.settings.ranks_unlearnt  # type: ignore[no-any-return]

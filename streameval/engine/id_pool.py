@@ -8,10 +8,10 @@ from streameval.core.gone import Numbers
 from streameval.core.ids import NO_ID, Ids
 
 
-class Roster(Ids):
+class IdPool(Ids):
     """A new id gets the lowest free number. Until one is forgotten, an id's number is its place in `Ids`.
 
-    >>> ids = Roster()
+    >>> ids = IdPool()
     >>> _ = ids.number(pl.Series(["a", "b", "c"]))
     >>> ids.release(Numbers([0]))
     >>> ids.number(pl.Series(["c", "d", "a"])).tolist(), ids.names()
@@ -62,9 +62,9 @@ class Roster(Ids):
             self.end, self.free = len(self), np.sort(np.concatenate([self.free, gone.sorted], dtype=np.int32))
             self._keep_numbers(~gone.among(self._held()))
 
-    def first(self, count: int) -> "Roster":
+    def first(self, count: int) -> "IdPool":
         """A table of its own with the ids whose numbers are below `count`. New ones follow on from there."""
-        ids = Roster()
+        ids = IdPool()
         ids.text, ids.ends, ids.size = self.text, self.ends, self.size
         ids.numbers, ids.forgotten, ids.end = self.numbers, self.forgotten, int(count)
         ids._keep_numbers(self._held() < count)
