@@ -16,7 +16,9 @@ groups:
       - record: streameval:behind
         expr: |
           group by (evaluation) (
-            time() - max by (evaluation) (streameval_export_report_timestamp_seconds) > 120
+            max by (evaluation) (streameval_export_lane_delay_seconds) > 120
+            or
+            max by (evaluation) (streameval_export_lanes_apart) == 1
             or
             (sum by (evaluation) (max by (evaluation, topic) (streameval_ingest_lag_records)) > 10000)
               > sum by (evaluation) (streameval:records:increase10m) / 10
@@ -76,6 +78,28 @@ groups:
           description: '{{ $labels.evaluation }} lacks {{ $value }} of its lanes.'
           runbook: deploy/runbook.md#streamevallanemissing
 
+      # As the export sees it, so also when the lane's worker is not scraped, or runs and cannot keep up.
+      - alert: StreamevalLaneBehind
+        expr: max by (evaluation, lane) (streameval_export_lane_delay_seconds) > 120
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: A lane holds the figures back.
+          description: Lane {{ $labels.lane }} of {{ $labels.evaluation }} is {{ $value | humanizeDuration }} behind.
+          runbook: deploy/runbook.md#streamevallanebehind
+
+      # It does not heal by itself.
+      - alert: StreamevalLanesApart
+        expr: max by (evaluation) (streameval_export_lanes_apart) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The lanes' sums cannot be merged.
+          description: The lanes of {{ $labels.evaluation }} lack different batches of the journal.
+          runbook: deploy/runbook.md#streamevallanesapart
+
       # Ten times the default checkpoint_every. A lane that has never saved has no such series.
       - alert: StreamevalCheckpointStale
         expr: |
@@ -115,16 +139,13 @@ groups:
           description: '{{ $value | humanizePercentage }} of the events of {{ $labels.evaluation }} are late.'
           runbook: deploy/runbook.md#streamevaleventslate
 
-      # The count is gone while no ingest is active, which is just when records get lost. So it is compared
-      # with its lowest value of a day, and the alert lasts as long.
+      # By its time and not by a rising count, as the outage that makes a gap also hides the count before it.
       - alert: StreamevalRecordsLost
-        expr: |
-          max by (evaluation) (streameval_ingest_lost_records_total)
-            - min by (evaluation) (min_over_time(streameval_ingest_lost_records_total[1d])) > 0
+        expr: time() - (max by (evaluation) (streameval_export_gap_timestamp_seconds) > 0) < 86400
         for: 1m
         labels:
           severity: warning
         annotations:
-          summary: Kafka deleted records before they were read.
-          description: '{{ $labels.evaluation }} has lost {{ $value }} offsets.'
+          summary: Kafka deleted records before they were evaluated.
+          description: A gap in {{ $labels.evaluation }} was found {{ $value | humanizeDuration }} ago.
           runbook: deploy/runbook.md#streamevalrecordslost

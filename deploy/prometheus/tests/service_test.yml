@@ -47,7 +47,7 @@ tests:
       - {series: 'streameval_progress_timestamp_seconds{evaluation="trickle"}', values: 0+60x60}
       - {series: 'streameval_events_total{evaluation="behind", status="accepted"}', values: 5x40}
       - {series: 'streameval_progress_timestamp_seconds{evaluation="behind"}', values: 0+60x60}
-      - {series: 'streameval_export_report_timestamp_seconds{evaluation="behind"}', values: 0x40}
+      - {series: 'streameval_export_lane_delay_seconds{evaluation="behind", lane="0"}', values: 0+60x40}
     alert_rule_test:
       - alertname: StreamevalNoEvents
         eval_time: 4m
@@ -69,8 +69,8 @@ tests:
   - name: old figures or a long queue fire; a queue of seconds, or of one fetch, does not
     interval: 1m
     input_series:
-      - {series: 'streameval_export_report_timestamp_seconds{evaluation="stuck"}', values: 0x30}
-      - {series: 'streameval_export_report_timestamp_seconds{evaluation="busy"}', values: 0+60x30}
+      - {series: 'streameval_export_lane_delay_seconds{evaluation="stuck", lane="0"}', values: 0+60x30}
+      - {series: 'streameval_export_lane_delay_seconds{evaluation="busy", lane="0"}', values: 3x30}
       - {series: 'streameval_events_total{evaluation="busy", status="accepted"}', values: 0+600000x30}
       - {series: 'streameval_ingest_lag_records{evaluation="busy", topic="t"}', values: 50000x30}
       - {series: 'streameval_events_total{evaluation="queued", status="accepted"}', values: 0+600x60}
@@ -193,20 +193,56 @@ tests:
               description: 50% of the events of late are late.
               runbook: deploy/runbook.md#streamevaleventslate
 
-  - name: a loss during an outage fires, and an old one does not
-    interval: 1m
+  - name: a gap fires for a day, even if it is the first that Prometheus sees of the evaluation
+    interval: 5m
     input_series:
-      - {series: 'streameval_ingest_lost_records_total{evaluation="outage"}', values: 0 0 _x30 70x5}
-      - {series: 'streameval_ingest_lost_records_total{evaluation="old"}', values: 9x40}
+      - {series: 'streameval_export_gap_timestamp_seconds{evaluation="outage"}', values: _x6 1800x300}
+      - {series: 'streameval_export_gap_timestamp_seconds{evaluation="whole"}', values: 0x300}
     alert_rule_test:
-      - alertname: StreamevalRecordsLost
-        eval_time: 1m
-        exp_alerts: []
       - alertname: StreamevalRecordsLost
         eval_time: 35m
         exp_alerts:
           - exp_labels: {evaluation: outage, severity: warning}
             exp_annotations:
-              summary: Kafka deleted records before they were read.
-              description: outage has lost 70 offsets.
+              summary: Kafka deleted records before they were evaluated.
+              description: A gap in outage was found 5m 0s ago.
               runbook: deploy/runbook.md#streamevalrecordslost
+      - alertname: StreamevalRecordsLost
+        eval_time: 24h35m
+        exp_alerts: []
+
+  - name: a lane that stays behind is named, and one that catches up is not
+    interval: 1m
+    input_series:
+      - {series: 'streameval_export_lane_delay_seconds{evaluation="e", lane="0"}', values: 0 60 120 180 240 0x5}
+      - {series: 'streameval_export_lane_delay_seconds{evaluation="e", lane="1"}', values: 0+60x10}
+    alert_rule_test:
+      - alertname: StreamevalLaneBehind
+        eval_time: 5m
+        exp_alerts: []
+      - alertname: StreamevalLaneBehind
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {evaluation: e, lane: "1", severity: warning}
+            exp_annotations:
+              summary: A lane holds the figures back.
+              description: Lane 1 of e is 7m 0s behind.
+              runbook: deploy/runbook.md#streamevallanebehind
+
+  - name: lanes that cannot be merged fire
+    interval: 1m
+    input_series:
+      - {series: 'streameval_export_lanes_apart{evaluation="apart"}', values: 0 0 1x5}
+      - {series: 'streameval_export_lanes_apart{evaluation="whole"}', values: 0x7}
+    alert_rule_test:
+      - alertname: StreamevalLanesApart
+        eval_time: 1m
+        exp_alerts: []
+      - alertname: StreamevalLanesApart
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {evaluation: apart, severity: critical}
+            exp_annotations:
+              summary: The lanes' sums cannot be merged.
+              description: The lanes of apart lack different batches of the journal.
+              runbook: deploy/runbook.md#streamevallanesapart

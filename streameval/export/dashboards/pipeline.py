@@ -66,8 +66,30 @@ def _roles() -> list[Panel]:
             "count",
             {"lane {{lane}}": by("lane", "evaluate_lag_records")},
         ),
-        since(
-            "Delay by lane", "The slowest holds the figures back.", "lane", "export_lane_timestamp_seconds"
+        Panel(
+            "Delay by lane",
+            "How long the export has waited for it. The slowest holds the figures back.",
+            "seconds",
+            {"lane {{lane}}": by("lane", "export_lane_delay_seconds")},
+        ),
+        Panel(
+            "Faults",
+            "Gaps are listed in the report. The workers' logs name the checkpoints.",
+            "count",
+            {
+                "gaps": by("", "export_gaps_total"),
+                "damaged checkpoints": by("", "evaluate_damaged_checkpoints_total"),
+                "lane {{lane}} cannot save": by("lane", "evaluate_checkpoint_failing"),
+            },
+        ),
+        Panel(
+            "Buffers",
+            "As a share of each one's cap. A full one makes its source wait, and loses nothing.",
+            "factor",
+            {
+                f"{role} {{{{buffer}}}}": by("buffer", f"{role}_buffer_fill_ratio")
+                for role in ("ingest", "evaluate", "export")
+            },
         ),
         since(
             "Checkpoint age",
