@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs installs
 
 demo: .venv/installed
 	$(BIN)/streameval demo
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python -m streameval.export.metric_docs > docs/metrics.md
 	$(BIN)/python -m streameval.export.dashboards.grafana deploy/grafana/dashboards
+
+# Installs from a wheel and from git, and runs each: `make installs PYTHONS="python3.11 python3.15"`.
+installs: .venv/installed-dev
+	$(BIN)/python -m tests.installs $(or $(PYTHONS),$(PYTHON))
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("needs Python 3.11 or later; try: make PYTHON=python3.11")'
