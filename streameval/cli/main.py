@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streameval.cli import backfill, demo, doctor, evaluate, init, replay, serve, topics
+from streameval.cli import backfill, demo, doctor, evaluate, forget, init, replay, serve, topics
 from streameval.core.errors import StreamevalError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ for command in (
     backfill.backfill,
     init.init,
     doctor.doctor,
+    forget.forget,
 ):
     app.command()(command)
 app.add_typer(topics.app, name="topics")

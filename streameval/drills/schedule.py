@@ -150,6 +150,7 @@ class Drills(Stateful):
                 self.next_start += _REST_PER_FAKE * rough_size(scenario, self.knowledge)
 
     def _run(self, span: Span, timeline: Timeline) -> Work[None]:
+        span.narrow()
         scenarios = [
             pair for pair in self._fitting(span.knowledge).items() if self._points or pair[0] == span.scenario
         ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from streameval.core.arrays import Array, inserted, picked
+from streameval.core.gone import Numbers
 from streameval.core.state import Stateful
 from streameval.core.steps import ITEM, RATING, STEP, Steps
 from streameval.core.tags import TagSets
@@ -104,6 +105,14 @@ class Span(Stateful):
             if tagged.any():
                 rows["tags"][tagged] = self.tags.number(steps.tags.lists(rows["tags"][tagged]))
         self.kept.put(rows, steps.contexts)
+
+    def narrow(self) -> None:
+        """Once the span is complete, free the seen items of all whom no scenario can name."""
+        if self.protocol.catalogue is not None:
+            others = np.ones(self.knowledge.users, np.bool_)
+            for users in (self.kept.steps["user"], self.knowledge.latest_users):
+                others[users[(users >= 0) & (users < len(others))]] = False
+            self.protocol.catalogue.seen.drop(Numbers(np.flatnonzero(others)).runs(2), Numbers())
 
     def rows(self) -> Array:
         """A copy of the span's steps, as the timeline made them."""

@@ -9,7 +9,8 @@ worker cannot replace a newer one.
 import logging
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,19 +43,33 @@ class Checkpoints:
         """How many `load` has passed over."""
 
     def save(self, lane: Lane, offset: int, position: dict[str, Any]) -> None:
+        self.keep(self.draft(lane, offset, position), offset)
+
+    def draft(self, lane: Lane, offset: int, position: dict[str, Any]) -> Path:
+        """The part of a save for which the lane must stand still."""
         header = {"settings": self._settings.identity(), "offset": offset, "position": position}
-        try:
+        with self._writing():
             self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             # First, as what crashes have left may be what fills the disk. A stale worker's save then fails.
-            for partial in self._directory.glob(f"{self._prefix}*.partial"):
-                partial.unlink(missing_ok=True)
-            self._write(self._directory / f"{self._prefix}{offset:020}.npz", lane.state() | {_HEADER: header})
-            for old in self._files()[_KEPT:]:
-                old.unlink(missing_ok=True)
-        except OSError as error:
-            raise StreamevalError(
-                f"cannot write a checkpoint in {self._directory}: {error.strerror}"
-            ) from None
+            self._remove(self._directory.glob(f"{self._prefix}*.partial"))
+            handle, partial = tempfile.mkstemp(".partial", self._prefix, self._directory)
+        with self._writing(Path(partial)), os.fdopen(handle, "wb") as file:
+            write_state(file, lane.state() | {_HEADER: header})
+        return Path(partial)
+
+    def keep(self, draft: Path, offset: int) -> None:
+        with self._writing(draft):
+            _sync(draft)
+            draft.replace(self._path(offset))
+            _sync(self._directory)
+            self._remove(self._files()[_KEPT:])
+
+    def drop_before(self, offset: int) -> None:
+        """Remove the earlier checkpoints for good, with any that a crash has left unfinished."""
+        with self._writing():
+            earlier = [path for path in self._files() if path < self._path(offset)]
+            self._remove([*earlier, *self._directory.glob(f"{self._prefix}*.partial")])
+            _sync(self._directory)
 
     def load(self, left_out: Mapping[str, str] | None = None) -> Restored | None:
         """The newest checkpoint that is whole, or None if there has never been one."""
@@ -85,21 +100,25 @@ class Checkpoints:
     def _files(self) -> list[Path]:
         return sorted(self._directory.glob(f"{self._prefix}{'[0-9]' * 20}.npz"), reverse=True)
 
-    def _write(self, path: Path, state: dict[str, Any]) -> None:
-        handle, partial = tempfile.mkstemp(".partial", self._prefix, self._directory)
+    def _path(self, offset: int) -> Path:
+        return self._directory / f"{self._prefix}{offset:020}.npz"
+
+    @staticmethod
+    def _remove(paths: Iterable[Path]) -> None:
+        for path in list(paths):
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self, *drafts: Path) -> Iterator[None]:
         try:
-            with os.fdopen(handle, "wb") as file:
-                write_state(file, state)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(partial).replace(path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
-        directory = os.open(self._directory, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
+            yield
+        except BaseException as error:
+            self._remove(drafts)
+            if not isinstance(error, OSError):
+                raise
+            raise StreamevalError(
+                f"cannot write a checkpoint in {self._directory}: {error.strerror}"
+            ) from None
 
     def _check(self, path: Path, header: dict[str, Any]) -> None:
         then, now = header["settings"], self._settings.identity()
@@ -110,3 +129,11 @@ class Checkpoints:
                 f"{path} was made with other settings for {', '.join(changed)}; "
                 f"put them back, or remove {self._directory} to evaluate the journal afresh"
             )
+
+
+def _sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)

@@ -24,7 +24,7 @@ from streameval.service.kafka.topics import (
     require_topic,
     shortcomings,
 )
-from streameval.service.lanes.follower import Follower, state_directory
+from streameval.service.lanes.follower import Follower
 from streameval.service.sampling import sample_topic
 from streameval.service.settings import ServiceSettings, split_address
 
@@ -69,7 +69,7 @@ def examine(settings: ServiceSettings, roles: Collection[str] = ROLES) -> Iterat
         models = _check("models", partial(_models, settings))
         yield models
         yield _check("state", partial(_directory, settings))
-        if models.verdict == "ok" and state_directory(settings).is_dir():
+        if models.verdict == "ok" and settings.state_directory().is_dir():
             yield _check("checkpoints", partial(_checkpoints, settings, sees_journal))
     yield _check("listen", partial(_address, settings))
 
@@ -148,7 +148,7 @@ def _models(settings: ServiceSettings) -> Result:
 
 
 def _directory(settings: ServiceSettings) -> Result:
-    directory = state_directory(settings).absolute()
+    directory = settings.state_directory().absolute()
     nearest = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         return "FAIL", f"cannot write checkpoints under {nearest}; name another directory with --state"

@@ -31,7 +31,7 @@ def record(number, journal=1):
 def test_a_lane_goes_on_from_its_checkpoint_and_not_from_what_it_applied_after(settings):
     first = Follower(settings, 0)
     first.apply(0, record(0))
-    first.save()
+    first.begin_save()()
     first.apply(2, record(1))
     second = Follower(settings, 0)
     assert second.offset == 1
@@ -45,7 +45,7 @@ def test_a_gap_in_the_journal_is_logged_and_outlasts_a_restart(settings, caplog,
     follower = Follower(settings, 0)
     for number in [*applied, following, following + 1]:
         follower.apply(number, record(number))
-    follower.save()
+    follower.begin_save()()
     (gap,) = Follower(settings, 0).snapshot().stamp.gaps.latest
     assert f"Kafka deleted batches {lost} of streameval.journal" in gap.summary
     assert gap.summary in caplog.text

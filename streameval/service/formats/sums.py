@@ -21,6 +21,8 @@ class Stamp(msgspec.Struct, frozen=True):
     """The first batch that the lane has applied, from which it numbers the events."""
     gaps: Gaps = Gaps()
     """The batches that the lane has had to do without."""
+    forgetting: bool = False
+    """Whether a checkpoint of the lane may still hold a user whom it has forgotten."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,17 @@ def split_snapshot(snapshot: Snapshot) -> list[tuple[bytes, bytes]]:
     ]
 
 
+def stamp_of(value: bytes | None) -> Stamp | None:
+    return part.stamp if (part := _part_of(value)) else None
+
+
+def _part_of(value: bytes | None) -> _Part | None:
+    try:
+        return msgspec.msgpack.decode(value or b"", type=_Part)
+    except msgspec.DecodeError:
+        return None  # Not ours. Sums are absolute, so the next snapshot makes up for anything.
+
+
 class SnapshotJoiner:
     """Puts one lane's parts together again, past those left by a crash, a stale worker or compaction."""
 
@@ -60,10 +73,8 @@ class SnapshotJoiner:
 
     def add(self, value: bytes | None) -> Snapshot | None:
         """The snapshot that `value` completes, if it does."""
-        try:
-            part = msgspec.msgpack.decode(value or b"", type=_Part)
-        except msgspec.DecodeError:
-            return None  # Not ours. Sums are absolute, so the next snapshot makes up for anything.
+        if (part := _part_of(value)) is None:
+            return None
         key = (part.stamp, part.checksum)
         pieces = self._unfinished.setdefault(key, {})
         pieces[part.index] = part.data

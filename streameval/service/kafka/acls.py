@@ -42,7 +42,7 @@ def needed_acls(settings: ServiceSettings, jobs: Iterable[str]) -> list[Acl]:
         ],
         "export": topics(ours("sums", "alerts", "detectors"), ours("alerts", "detectors")),
         "replay": topics([*fed, *ours("positions")], fed),
-        "forget": topics(writes=ours("forget")),
+        "forget": topics(ours("positions", "sums"), ours("forget")),
         "topics": [
             Acl(right, "Topic", name) for right in ("Describe", "Create") for name in our_topics(settings)
         ],

@@ -25,6 +25,8 @@ class Bookmark(msgspec.Struct, frozen=True):
     origin: int
     """The number of the first batch applied."""
     gaps: Gaps
+    forgot_before: int
+    """The number after that of the last batch that named users to forget, or 0."""
 
 
 def next_number(last: Bookmark | None) -> int:
@@ -41,7 +43,9 @@ def moved_to(entry: JournalBatch, last: Bookmark | None, topic: str) -> Bookmark
             f"Kafka deleted batches {first} to {number - 1} of {topic} before they were evaluated; they held "
             f"what was ingested from {show_time(since)} to {show_time(round(entry.written_at * SECOND))}",
         )
-    return Bookmark(entry.place, entry.written_at, entry.tick, last.origin if last else number, gaps)
+    origin, forgot_before = (last.origin, last.forgot_before) if last else (number, 0)
+    forgot_before = entry.place.number + 1 if entry.forget else forgot_before
+    return Bookmark(entry.place, entry.written_at, entry.tick, origin, gaps, forgot_before)
 
 
 async def journal_id(settings: ServiceSettings, producer: AIOKafkaProducer) -> str:

@@ -1,9 +1,10 @@
 """One lane following the journal. Nothing here knows of Faust, and every call blocks."""
 
 import dataclasses
+import logging
 import tempfile
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -16,7 +17,10 @@ from streameval.evaluation.sums import encode_sums
 from streameval.service.formats.journal import JournalBatch
 from streameval.service.formats.sums import Snapshot, Stamp
 from streameval.service.lanes.bookmark import Bookmark, moved_to, next_number
+from streameval.service.lanes.set_aside import SetAside
 from streameval.service.settings import ServiceSettings
+
+log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 5.0
 _FIRST_STEP = 256
@@ -31,11 +35,21 @@ class Progress(msgspec.Struct):
 class Follower:
     def __init__(self, settings: ServiceSettings, number: int, topic_id: str = "") -> None:
         self._number, self._topic, self.topic_id = number, settings.topic("journal"), topic_id
-        self._directory = state_directory(settings)
+        self._directory = settings.state_directory()
         self._fingerprint = settings.fingerprint()
         self._checkpoints = Checkpoints(self._directory, settings, number)
-        restored = self._checkpoints.load()
-        self.lane = restored.lane if restored else Lane(settings, number)
+        self._set_aside, self._stalled_after = (
+            SetAside(self._directory, settings),
+            settings.seconds("stalled_after"),
+        )
+        self._hung: str | None = None
+        left_out = self._set_aside.reasons()
+        restored = self._checkpoints.load(left_out)
+        self.lane = restored.lane if restored else Lane(settings, number, left_out=left_out)
+        self.notices = [f"is without a model: {reason}" for reason in left_out.values()]
+        self.notices += (
+            [f"starts {name!r} cold: it is new or changed" for name in restored.newcomers] if restored else []
+        )
         progress = msgspec.convert(restored.position, Progress) if restored else None
         self.last = self._saved = progress.last if progress else None
         self.offset = progress.offset if progress and progress.topic_id == topic_id else 0
@@ -43,7 +57,7 @@ class Follower:
         self.damaged_checkpoints = self._checkpoints.damaged
         self.saved_at: float | None = None
         self.progress_at = time.time()
-        self._step = _FIRST_STEP
+        self._step, self._purged_before = _FIRST_STEP, 0
 
     def check_journal(self, journal: int | None) -> None:
         if self.last is not None and journal != self.last.place.journal:
@@ -62,6 +76,8 @@ class Follower:
         self.progress_at = time.time()
         last = moved_to(entry, self.last, self._topic)
         self._feed(entry.batch)
+        if entry.forget:
+            self.lane.forget_users(entry.forget)
         self.offset, self.last = offset + 1, last
 
     def pass_over(self, offset: int) -> None:
@@ -72,16 +88,55 @@ class Follower:
         if self.last is None or not self.last.tick:
             return None
         last = self.last
-        stamp = Stamp(last.place, last.written_at, self._fingerprint, last.origin, last.gaps)
+        stamp = Stamp(last.place, last.written_at, self._fingerprint, last.origin, last.gaps, self.forgetting)
         return Snapshot(stamp, encode_sums(self.lane.sums()))
 
-    def save(self) -> None:
-        if self.last is not None and self.last is not self._saved:
-            position: dict[str, Any] = msgspec.to_builtins(Progress(self.last, self.offset, self.topic_id))
-            self._checkpoints.save(self.lane, next_number(self.last), position)
-            self._saved = self.last
-        # One that has nothing new is as safe as if it had saved.
-        self.saved_at = time.time()
+    @property
+    def has_news(self) -> bool:
+        return self.last is not self._saved
+
+    @property
+    def forgetting(self) -> bool:
+        """Whether a kept checkpoint may still hold a user whom the lane has forgotten."""
+        return self.last is not None and self.last.forgot_before > self._purged_before
+
+    def begin_save(self) -> Callable[[], None]:
+        """Gives the rest of the work, during which the lane may go on."""
+        last, draft = self.last, None
+        if last is not None and self.has_news:
+            position: dict[str, Any] = msgspec.to_builtins(Progress(last, self.offset, self.topic_id))
+            draft = self._checkpoints.draft(self.lane, next_number(last), position)
+
+        def finish() -> None:
+            if draft is not None:
+                self._checkpoints.keep(draft, next_number(last))
+            self._saved = last
+            # Every time, as a stale worker may have written an earlier one since.
+            if last is not None and last.forgot_before:
+                self._checkpoints.drop_before(last.forgot_before)
+                self._purged_before = last.forgot_before
+            # One that has nothing new is as safe as if it had saved.
+            self.saved_at = time.time()
+
+        return finish
+
+    def check_for_hang(self) -> None:
+        """Any thread may call it. A user's model that has held the lane up for too long is set aside."""
+        name = self.lane.model_in_progress
+        if name is None or self._hung or time.time() - self.progress_at <= self._stalled_after:
+            return
+        if self.lane.field.contestants[name].model.runs_as != "compiled":
+            self._hung, limit = name, f"{self._stalled_after:g} s"
+            log.error(
+                "model %r has held lane %d up for %s; a restart sets it aside", name, self._number, limit
+            )
+            self._set_aside.add(name, f"did not answer within {limit}, in batch {next_number(self.last)}")
+
+    def _progress(self) -> None:
+        self.progress_at = time.time()
+        if hung := self._hung:  # It was only slow, or the whole process was frozen.
+            self._set_aside.remove(hung)
+            self._hung = None
 
     def _feed(self, batch: EventBatch) -> None:
         """Raise the watermark a few seconds' work at a time, so that a slow model does not seem hung."""
@@ -94,7 +149,7 @@ class Follower:
             self.lane.feed(
                 batch if is_last else dataclasses.replace(batch, watermark=waiting[self._step], last=False)
             )
-            self.progress_at = time.time()
+            self._progress()
             rate = min(len(waiting), self._step) / max(time.monotonic() - started, 1e-6)
             if is_last:
                 return
@@ -103,13 +158,9 @@ class Follower:
             self._step = max(1, min(self._step * 16, int(rate * _STEP_SECONDS)))
 
 
-def state_directory(settings: ServiceSettings) -> Path:
-    return Path(settings.state) / settings.name
-
-
 def prepare_state_directory(settings: ServiceSettings) -> None:
     """Fail now, and not at the first checkpoint. It is private, since checkpoints name users."""
-    directory = state_directory(settings)
+    directory = settings.state_directory()
     try:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=directory).close()

@@ -119,6 +119,8 @@ class Evaluate(Role):
                 self._runners[lane] = LaneRunner(self.settings, lane, follower, producer)
                 self._damaged += follower.damaged_checkpoints
                 log.info("lane %d starts at batch %d", lane, next_number(follower.last))
+                for notice in follower.notices:
+                    log.warning("lane %d %s", lane, notice)
             return self._runners[lane]
 
     async def _halt(self, error: Exception) -> None:
@@ -142,6 +144,7 @@ class Evaluate(Role):
         for lane, runner in self._runners.items():
             with suppress(AssertionError):  # Faust's own thread has just lost the partition.
                 runner.end_offset = app.consumer.highwater(assigned[lane]) or runner.end_offset
+            runner.follower.check_for_hang()
             if runner.busy or runner.lag:
                 owed_since = min(owed_since, runner.follower.progress_at)
             if now - runner.follower.progress_at > _WATCH_SECONDS:
@@ -184,8 +187,12 @@ class Evaluate(Role):
         saved = {lane: at for lane, runner in runners.items() if (at := runner.follower.saved_at)}
         yield self.metric("lag_records", "Journal records that a lane has yet to apply.", lags, "lane")
         yield self.metric("checkpoint_timestamp_seconds", "When a lane last saved its state.", saved, "lane")
-        failing = {lane: runner.cannot_save for lane, runner in runners.items()}
+        failing = {lane: runner.saver.failing for lane, runner in runners.items()}
         yield self.metric("checkpoint_failing", "1 while a lane cannot save its state.", failing, "lane")
+        stalls = {lane: stall for lane, runner in runners.items() if (stall := runner.saver.stall)}
+        yield self.metric(
+            "checkpoint_stall_seconds", "How long a lane last stood still to save.", stalls, "lane"
+        )
         yield self.metric("damaged_checkpoints_total", "Those passed over for earlier ones.", self._damaged)
         gathered = max((runner.gathering.fill() for runner in runners.values()), default=0)
         yield self.buffers({"queue": self._queued, "gathering": gathered})

@@ -1,18 +1,21 @@
-"""Runs a lane off the event loop, one job at a time, and decides when it publishes and checkpoints."""
+"""Runs a lane off the event loop, one job at a time, and decides when it publishes."""
 
 import asyncio
 import logging
+import math
 import time
+from collections.abc import Callable
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from streameval.core.errors import StreamevalError
 from streameval.service.formats.journal import JournalBatch, decode_batch
-from streameval.service.formats.sums import split_snapshot
+from streameval.service.formats.sums import Snapshot, split_snapshot
 from streameval.service.lanes.bookmark import first_common_batch, journal_id
 from streameval.service.lanes.follower import Follower
 from streameval.service.lanes.gathering import Gathering
+from streameval.service.lanes.saver import Saver
 from streameval.service.settings import ServiceSettings
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,8 @@ _PERIOD_SECONDS = 0.5
 _BEHIND_PERIOD_SECONDS = 16 * _PERIOD_SECONDS
 _BEHIND_OFFSETS = 8
 _LARGE_BATCH = 2_000
+_REST_PER_SECOND_SUMMED = 8
+"""Sums over a million users take a while, so periods double until they are this many times as long."""
 
 
 class LaneRunner:
@@ -36,15 +41,14 @@ class LaneRunner:
         self.end_offset = follower.offset
         self._settings, self._number = settings, number
         self._topic = settings.topic("sums")
-        self._checkpoint_every = settings.seconds("checkpoint_every")
-        self._checkpoint_due = time.monotonic() + self._checkpoint_every
+        self.saver = Saver(follower, settings.seconds("checkpoint_every"))
         self._producer = producer
-        self._published_offset: int | None = None
+        self._published: tuple[int, bool] | None = None
+        self._published_at = self._ticked_at = self._rest = 0.0
         self._turn = asyncio.Lock()
         self._intact = True
         self._failed = False
         self._resume_at = 0
-        self.cannot_save = False
         self.gathering = Gathering()
 
     @property
@@ -75,17 +79,14 @@ class LaneRunner:
                     self.follower.pass_over(offset)
                     return
                 is_after_gap = self.follower.skipped_before(entry) > 0
-            before = gathering.entries[-1] if gathering.entries else self.follower.last
             gathering.add(offset, entry)
             is_behind = self.end_offset - offset > _BEHIND_OFFSETS
-            period = _BEHIND_PERIOD_SECONDS if is_behind else _PERIOD_SECONDS
-            is_first = before is None or before.written_at // period != entry.written_at // period
-            is_shown = is_first or is_after_gap or entry.batch.events.height >= _LARGE_BATCH
+            is_shown = self._is_shown(entry, is_behind) or is_after_gap
             if is_shown or not is_behind or gathering.fill() >= 1:
                 await self._apply_gathered()
                 if is_shown:
                     await self._publish()
-                await self._checkpoint_if_due()
+                await self.saver.save_if_due()
         except BaseException:
             self._failed = True
             raise
@@ -113,8 +114,9 @@ class LaneRunner:
         if not self.busy and self._intact:
             async with self._turn:
                 await self._apply_gathered()
-                await self._publish()
-                await self._checkpoint_if_due()
+                if time.monotonic() >= self._published_at + self._rest:
+                    await self._publish()
+                await self.saver.save_if_due()
 
     async def checkpoint(self, patience: float) -> None:
         """Save at the end of the batch in hand. If that takes too long, the journal will be read again."""
@@ -125,32 +127,24 @@ class LaneRunner:
             return
         try:
             if self._intact:
-                await self._save()
+                await self.saver.save()
         finally:
             self._turn.release()
 
-    async def _checkpoint_if_due(self) -> None:
-        if time.monotonic() >= self._checkpoint_due:
-            await self._save()
-            self._checkpoint_due = time.monotonic() + self._checkpoint_every
-
-    async def _save(self) -> None:
-        """A full disk stops nothing: the journal holds all that has come since the last checkpoint."""
-        try:
-            await asyncio.to_thread(self.follower.save)
-        except StreamevalError as error:
-            if not self.cannot_save:
-                log.error("lane %d goes on without saving: %s", self._number, error)
-            self.cannot_save = True
-        else:
-            if self.cannot_save:
-                log.info("lane %d saves again", self._number)
-            self.cannot_save = False
+    def _is_shown(self, entry: JournalBatch, is_behind: bool) -> bool:
+        if not entry.tick:
+            return False
+        rarer = 2 ** max(0, math.ceil(math.log2(self._rest / _PERIOD_SECONDS + 1e-9)))
+        period = max(_PERIOD_SECONDS * rarer, _BEHIND_PERIOD_SECONDS * is_behind)
+        before, self._ticked_at = self._ticked_at, entry.written_at
+        is_large = entry.batch.events.height >= _LARGE_BATCH * rarer
+        return before // period != entry.written_at // period or is_large
 
     async def _publish(self) -> None:
-        if self._published_offset == self.follower.offset:
+        if self._published == (state := (self.follower.offset, self.follower.forgetting)):
             return
-        snapshot = await asyncio.to_thread(self.follower.snapshot)
+        snapshot, seconds = await asyncio.to_thread(_timed, self.follower.snapshot)
+        self._published_at, self._rest = time.monotonic(), seconds * _REST_PER_SECOND_SUMMED
         try:
             for key, value in split_snapshot(snapshot) if snapshot else ():
                 await self._producer.send_and_wait(self._topic, value, key, partition=self._number)
@@ -159,4 +153,9 @@ class LaneRunner:
                 raise
             log.warning("lane %d will publish its sums later: %s", self._number, error)
         else:
-            self._published_offset = self.follower.offset
+            self._published = state
+
+
+def _timed(snapshot: Callable[[], Snapshot | None]) -> tuple[Snapshot | None, float]:
+    began = time.thread_time()
+    return snapshot(), time.thread_time() - began

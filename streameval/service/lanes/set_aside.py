@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from streameval.evaluation.settings import Settings
@@ -21,7 +22,8 @@ class SetAside:
         }
 
     def add(self, model: str, reason: str) -> None:
-        self._notes[model].write_text(f"model {model!r} {reason}\n", encoding="utf-8")
+        with suppress(OSError):  # On a full disk the model gets another try.
+            self._notes[model].write_text(f"model {model!r} {reason}\n", encoding="utf-8")
 
     def remove(self, model: str) -> None:
         self._notes[model].unlink(missing_ok=True)

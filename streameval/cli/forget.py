@@ -1,0 +1,40 @@
+"""`streameval forget`"""
+
+from typing import Annotated
+
+import typer
+
+from streameval.cli import options
+
+
+def forget(
+    users: Annotated[list[str], typer.Argument(metavar="USER...", help="Ids, as the events give them.")],
+    brokers: options.Brokers = None,
+    wait: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for every lane to have done it.")
+    ] = 120,
+    config: options.Config = None,
+    name: options.Name = None,
+    overrides: options.Overrides = None,
+) -> None:
+    """Remove users from a running evaluation and its checkpoints, and say what remains."""
+    settings = options.load(config, overrides, name=name, brokers=brokers)
+
+    from streameval.cli.progress import printable
+    from streameval.export.summary import counted
+    from streameval.service import forget as service
+
+    users = list(dict.fromkeys(users))
+    service.forget(settings, users, wait)
+    theirs = [spec.name for spec in settings.model_specs() if spec.kind in (None, "http")]
+    remains = [
+        f"their events, in the input topics and {settings.topic('journal')}, and their ids, in "
+        f"{settings.topic('forget')} and any alerts and sums, until Kafka deletes those records",
+        "what their events taught about items (factors, counts, neighbours), and their share of the figures",
+        "copies of checkpoints that you have made",
+        *([f"whatever your own models have learnt of them: {', '.join(theirs)}"] if theirs else []),
+    ]
+    gone = counted(len(users), "users")
+    typer.echo(f"Forgot {gone} in every lane, built-in model, pending join and kept checkpoint.")
+    typer.echo("\n  - ".join(["What remains:", *map(printable, remains)]))
+    typer.echo("An id that comes again is a new user.")
