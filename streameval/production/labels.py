@@ -27,7 +27,8 @@ class Labels(Stateful):
         numbers = [known.get(text, 0) for text in texts]
         if len(numbers) == 1 and not names.null_count():
             return np.full(len(names), numbers[0], np.int32)
-        return names.replace_strict(distinct, numbers, default=-1, return_dtype=pl.Int32).to_numpy()
+        places = names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return np.array([*numbers, -1], np.int32)[places]
 
 
 class Pairs(Stateful):

@@ -111,8 +111,7 @@ class Scoring(Stateful):
     def tops(self, span: Span, items: Array) -> Array:
         """Each list's first items, as a model's lists are given."""
         tops = np.full((len(span.lists), max(self._scope.ks)), NO_ITEM, np.int32)
-        within = span.places < tops.shape[1]
-        tops[span.owners[within], span.places[within]] = items[within]
+        tops[np.arange(tops.shape[1]) < span.lists["length"][:, None]] = items[span.places < tops.shape[1]]
         return tops
 
     def served(self, span: Span, events: pl.DataFrame, items: Array, unavailable: Array, cuts: Cuts) -> None:
@@ -160,9 +159,8 @@ class Scoring(Stateful):
         ordered = (lists["ordered"] & heard)[span.owners]
         places = span.places + lists["offset"][span.owners]
         if Positions in self._kinds:
-            slots = np.flatnonzero(ordered & (places < MOST_POSITIONS))
-            self._add_by_cell(
-                Positions, span, span.owners[slots], places[slots], columns(1, clicked[slots]), cuts
+            self._add_positions(
+                span, np.flatnonzero(ordered & (places < MOST_POSITIONS)), places, clicked, cuts
             )
         relevant = np.flatnonzero(ordered & (marks & (CLICKED | LIKED) > 0))
         if len(relevant) and self._kinds & {Ranks, Use}:
@@ -193,6 +191,20 @@ class Scoring(Stateful):
         if self._watcher is not None and len(entries.at):
             known = np.column_stack([each[entries.at] for each in moments])
             self._watcher.observe(kind, _in_any_lane(entries.keys.reshape(-1)), entries.values, known)
+
+    def _add_positions(self, span: Span, slots: Array, places: Array, clicked: Array, cuts: Cuts) -> None:
+        """A cell's lists that share all their panes are counted together, which spares the ledgers most rows."""
+        runs = np.zeros(len(span.lists), np.int64)
+        for cut in cuts.values():
+            runs[1:] += np.cumsum(np.diff(cut.panes) != 0)
+        cells = span.lists["key"].clip(-1) // GROUPS + 1
+        _, firsts, batches = np.unique(runs << 16 | cells, return_index=True, return_inverse=True)
+        width = int(places.max(initial=0).clip(max=MOST_POSITIONS)) + 1
+        spots = (batches[span.owners] * width + places)[slots]
+        shown = np.bincount(spots)
+        clicks, filled = np.bincount(spots[clicked[slots]], minlength=len(shown)), np.flatnonzero(shown)
+        counts = columns(shown[filled], clicks[filled])
+        self._add_by_cell(Positions, span, firsts[filled // width], filled % width, counts, cuts)
 
     def _add_by_cell(
         self, kind: type[Tally], span: Span, at: Array, keys: Array, values: Array, cuts: Cuts

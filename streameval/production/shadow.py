@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Array, raw
-from streameval.core.compiled import kernel
+from streameval.core.compiled import inline, kernel
 from streameval.core.draws import draw, draw_fraction, stream_key
 from streameval.core.fifo import Fifo
 from streameval.core.outcomes import Outcomes
@@ -24,28 +24,49 @@ from streameval.production.scoring import Cuts, judged
 SHADOW = "shadow/"
 AS_SERVED, BY_CHANCE = "(as served)", "(random order)"
 _KEY = stream_key(0, "ties in served lists")
+_MOST_COUNTED = 64  # Up to here, comparing all pairs without a branch is the faster way.
 
 Answer = Callable[[Steps, Shortlists | None], Outcomes]
+
+
+@inline
+def _place_by_counting(scores: Array, luck: Array, depth: int, places: Array) -> None:
+    for slot in range(len(scores)):
+        above = 0
+        for other in range(len(scores)):
+            above += (scores[other] > scores[slot]) | (scores[other] == scores[slot]) & (
+                luck[other] > luck[slot]
+            )
+        places[slot] = min(above, depth)
+
+
+@inline
+def _place_by_insertion(scores: Array, luck: Array, best: Array, places: Array) -> None:
+    held = 0
+    for slot in range(len(scores)):
+        place = held
+        while place and (scores[best[place - 1]], luck[best[place - 1]]) < (scores[slot], luck[slot]):
+            if place < len(best):
+                best[place] = best[place - 1]
+            place -= 1
+        if place < len(best):
+            best[place], held = slot, min(held + 1, len(best))
+    for place in range(held):
+        places[best[place]] = place
 
 
 @kernel
 def _place(scores: Array, ends: Array, luck: Array, best: Array, places: Array) -> None:
     """Gives each list's `len(best)` highest scores their places. One that is not finite spoils its list."""
     for number in range(len(ends) - 1):
-        held = 0
-        for slot in range(ends[number], ends[number + 1]):
-            if not np.isfinite(scores[slot]):
-                held = 0
-                break
-            place = held
-            while place and (scores[best[place - 1]], luck[best[place - 1]]) < (scores[slot], luck[slot]):
-                if place < len(best):
-                    best[place] = best[place - 1]
-                place -= 1
-            if place < len(best):
-                best[place], held = slot, min(held + 1, len(best))
-        for place in range(held):
-            places[best[place]] = place
+        start, stop = ends[number], ends[number + 1]
+        own, finite = scores[start:stop], True
+        for slot in range(len(own)):
+            finite &= np.isfinite(own[slot])
+        if finite and len(own) <= _MOST_COUNTED:
+            _place_by_counting(own, luck[start:stop], len(best), places[start:stop])
+        elif finite:
+            _place_by_insertion(own, luck[start:stop], best, places[start:stop])
 
 
 @kernel
@@ -104,10 +125,11 @@ class Probes:
         rows["context"][added] = len(steps.contexts) + np.flatnonzero(chosen)
         copies = np.ones(len(rows), np.int64)
         copies[added] = lengths
-        rows, self._asked = rows.repeat(copies), added.repeat(copies)
-        rows["item"][self._asked] = items = asked.items[self._slots]
+        rows, questions = rows.repeat(copies), added.repeat(copies)
+        rows["item"][questions] = items = asked.items[self._slots]
         self._steps = dataclasses.replace(steps, rows=rows, contexts=steps.contexts + contexts)
-        self._originals, self._ends = np.flatnonzero(~self._asked), np.concatenate([[0], lengths.cumsum()])
+        self._originals, self._ends = np.flatnonzero(~questions), np.concatenate([[0], lengths.cumsum()])
+        self._questions = np.flatnonzero(questions)
         self._luck = np.empty(len(items))
         _draw_luck(asked.first + span.owners[self._slots], items, _KEY, self._luck)
         self._keep(BY_CHANCE, np.zeros(len(items)))
@@ -120,7 +142,7 @@ class Probes:
         self._steps["candidates"][self._originals] = steps["candidates"]
         moved = None if shortlists is None else shortlists._replace(at=self._originals[shortlists.at])
         outcomes = answer(self._steps, moved)
-        self._keep(model, outcomes.rows["score"][self._asked])
+        self._keep(model, outcomes.rows["score"][self._questions])
         return Outcomes(*(table.take(self._originals, axis=0) for table in outcomes))
 
     def _keep(self, model: str, scores: Array) -> None:

@@ -9,6 +9,7 @@ from streameval.evaluation.report import build_report
 from streameval.export.page import render_page
 from streameval.export.prometheus import render
 from streameval.production.crediting import credit
+from streameval.production.shadow import _place
 from tests.production.lists import HORIZONS, frame_of, naive_figures, naive_join, ndcg, served_rows
 from tests.streams import report_of, same, settings
 
@@ -178,3 +179,14 @@ def test_pending_lists_and_waiting_clicks_survive_a_restart(tmp_path):
     assert build_report(chosen, [lane.sums()]).to_dict()["models"]["production"]["item_click_rate"] == 1
     # A second signature would mean that restored records are of another type.
     assert len(credit.signatures) == 1
+
+
+@pytest.mark.parametrize("length", [3, 64, 65, 300])
+def test_short_and_long_lists_are_re_ranked_as_a_sort_would(length):
+    random = np.random.default_rng(length)
+    scores, luck = random.integers(4, size=(3, length)).astype(float), random.random((3, length))
+    scores[2, 1] = np.nan
+    places = np.full((3, length), 10, np.int16)
+    _place(scores.ravel(), length * np.arange(4), luck.ravel(), np.zeros(10, np.int64), places.ravel())
+    expected = np.lexsort((-luck, -scores)).argsort().clip(max=10)
+    assert places.tolist() == [*expected[:2].tolist(), [10] * length]
