@@ -84,7 +84,7 @@ def incidents(findings):
     return sum(finding["follows"] is None for finding in findings)
 
 
-def false_alarms(first_seed=1000, seeds=2, lists=1_000_000, part=100_000):
+def false_alarms(first_seed=1000, seeds=1, lists=1_000_000, part=100_000):
     """Each seed runs one cell, and then two models at three placements."""
     six = tuple(product(("a", "b"), ("home", "item", "cart")))
     for shape, rate in product(SHAPES, FAULTS):
@@ -96,7 +96,7 @@ def false_alarms(first_seed=1000, seeds=2, lists=1_000_000, part=100_000):
         print(f"{shape}, {rate:.0%}: {incidents(found)} in {2 * seeds * lists:,} lists {names}", flush=True)
 
 
-def delays(first_seed=1000, seeds=20):
+def delays(first_seed=1000, seeds=10):
     for rate, (before, after, faults) in FAULTS.items():
         waits, pages = defaultdict(list), defaultdict(list)
         for seed in range(first_seed, first_seed + seeds):

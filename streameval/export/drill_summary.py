@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from streameval.detectors.drift.findings import Finding
 from streameval.drills.results import DrillFigure, drill_figures
 from streameval.evaluation.report import Report
 from streameval.export.summary import Table, counted
@@ -12,9 +13,12 @@ Cell = Mapping[tuple[str, str], DrillFigure]
 
 
 def findings(report: Report) -> list[str]:
-    lines = [f"Drift: {finding['summary']}" for finding in report.drifts[-_SHOWN:]]
-    if len(report.drifts) > _SHOWN:
-        lines.insert(0, f"The last {_SHOWN} of {len(report.drifts)} drifts; the JSON report has all.")
+    incidents: dict[str, list[Finding]] = {}
+    for drift in report.drifts:
+        incidents.setdefault(drift["follows"] or drift["id"], []).append(drift)
+    lines = [_incident(*drifts) for drifts in list(incidents.values())[-_SHOWN:]]
+    if len(incidents) > _SHOWN:
+        lines.insert(0, f"The last {_SHOWN} of {len(incidents)} drifts; the JSON report has all.")
     if any((counts := report.suspects.get("counts", {})).values()):
         lines.append(
             f"Suspected of shilling: {counted(counts['users'], 'users')}, "
@@ -22,6 +26,14 @@ def findings(report: Report) -> list[str]:
         )
         lines += [f"  Item {item['id']}: {item['summary']}" for item in report.suspects["items"][-_SHOWN:]]
     return lines
+
+
+def _incident(first: Finding, *further: Finding) -> str:
+    places: dict[str | None, dict[str, None]] = {}
+    for drift in further:
+        places.setdefault(drift["placement"], {})[drift["metric"]] = None
+    named = [", ".join(metrics) + (f" on {place}" if place else "") for place, metrics in places.items()]
+    return f"Drift: {first['summary']}" + (f" With it: {'; '.join(named)}." if named else "")
 
 
 def drill_tables(report: Report) -> list[Table]:

@@ -13,8 +13,9 @@ _SHOWN = {
     "Served lists": "served_lists item_click_rate list_click_rate ndcg mrr",
     "Served lists: takings": "follow_rate conversion_rate revenue_per_list",
     "Served lists: service": "latency_p50_seconds latency_p99_seconds latency_over_target unavailable_rate",
+    "Served lists: logged predictions": "mae rmse click_log_loss click_brier click_calibration",
 }
-_NEWS = ("conversion_rate", "latency_p50_seconds", "unavailable_rate")
+_NEWS = ("conversion_rate", "latency_p50_seconds", "unavailable_rate", "mae", "click_log_loss")
 """Beyond the first table, one is shown only if one of these is above zero in it."""
 
 

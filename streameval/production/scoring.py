@@ -193,7 +193,7 @@ class Scoring(Stateful):
             self._watcher.observe(kind, _in_any_lane(entries.keys.reshape(-1)), entries.values, known)
 
     def _add_positions(self, span: Span, slots: Array, places: Array, clicked: Array, cuts: Cuts) -> None:
-        """A cell's lists that share all their panes are counted together, which spares the ledgers most rows."""
+        """A cell's lists that share all their panes are counted together, so the ledgers get few rows."""
         runs = np.zeros(len(span.lists), np.int64)
         for cut in cuts.values():
             runs[1:] += np.cumsum(np.diff(cut.panes) != 0)

@@ -18,7 +18,7 @@ from streameval.export.page.findings import findings_of
 from streameval.export.prometheus_watch import watch_series
 from streameval.metrics.declaration import Metric
 from streameval.metrics.families.beyond_accuracy import Descriptions
-from streameval.production.served import ListClicks, served_metrics
+from streameval.production.served import ListClicks, Servings, served_metrics
 from tests.detectors.served_traffic import HORIZONS, START, Fault, Traffic
 from tests.streams import report_of, settings
 
@@ -161,6 +161,14 @@ def test_a_level_that_never_varied_may_still_drift():
     assert (found["metric"], found["before"], found["after"]) == ("diversity@10", 1, 0.5)
 
 
+def test_a_fault_that_was_never_seen_before_is_dated_rightly():
+    rows = np.ones((45_000, len(Servings.columns)))
+    slow = np.random.default_rng(8).random(len(rows)) < np.repeat([0, 0.06], [40_000, 5000])
+    rows[:, Servings.columns.index("slow")] = slow
+    (found,) = watched(Servings, rows).tell(0)["findings"]
+    assert (found["began_at_event"], found["after"]) == (40_000, pytest.approx(0.06, abs=0.015))
+
+
 def test_the_state_does_not_grow_with_the_stream():
     def size(lists):
         state = watched(ListClicks, clicks(np.full(lists, 0.025), 4)).state()
@@ -202,6 +210,8 @@ def test_findings_are_the_same_for_any_cuts_lanes_and_restarts():
     frame = served(10, clicks=0.5, latency=2, forecasts=2)
     whole, chosen = report_of(frame, **ALL), settings(**ALL, lanes=2)
     assert len(whole.drifts) >= 7
+    (told,) = [each.text for each in findings_of(whole) if each.text.startswith("Drift")]
+    assert all(each["metric"] in told for each in whole.drifts)
     lanes = [Lane(chosen, number) for number in range(2)]
     for start, stop in pairwise([0, 1, 777, 30_001, 54_321, 70_000, len(frame)]):
         for number, lane in enumerate(lanes):

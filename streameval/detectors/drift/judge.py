@@ -57,7 +57,7 @@ class Judge:
     def drifts(self, spans: Array) -> Iterator[Change]:
         """`spans` says how many of the latest blocks each series may be judged on."""
         reaches = np.minimum(_REACHES, spans)
-        scores, errors = self._scores(reaches)
+        scores, errors, fits = self._scores(reaches)
         # Bursts skew short windows. A stream is young only once, so it can afford bolder tests then:
         # of errors alone, which only fall while a model learns. The other series swing either way.
         youth = self._boldness / (1 + self._noise.samples[0] / _YOUTH)
@@ -65,7 +65,9 @@ class Judge:
         bars = threshold * (1 + _SKEW / _WINDOWS[:, None] - youth)
         scores = np.fmax(scores / bars**2, 0)
         for number in np.flatnonzero(scores.max(axis=0) >= 1).tolist():
-            best = scores[:, number].argmax()
+            best = np.fmax(fits if self._layout.dates_by_fit else scores, 0)[:, number].argmax()
+            if scores[best, number] < 1:
+                continue
             window, reach = int(_WINDOWS[best]), int(reaches[best, number])
             change = Change(number, window, reach, float(errors[best, number]), float(bars[best, number]))
             if self._matters(change) and (self._method == "calibrated" or self._river_agrees(change)):
@@ -77,8 +79,8 @@ class Judge:
         before = recent.between(change.window, change.reach)
         return series.level(before), series.level(recent.tails[change.window])
 
-    def _scores(self, reaches: Array) -> tuple[Array, Array]:
-        """For each window and series: the square of the change in standard errors, and that error."""
+    def _scores(self, reaches: Array) -> tuple[Array, Array, Array]:
+        """By window and series: the squared change in standard errors, that error, and a step's fit."""
         layout, tails = self._layout, self._recent.tails
         after = tails[SHORTEST_WINDOW : LONGEST_WINDOW + 1]
         both = tails.take(reaches.take(layout.column_owners, axis=1) * layout.width + self._columns)
@@ -88,7 +90,7 @@ class Judge:
         enough = np.minimum(earlier, later) >= _FEWEST_CASES
         enough &= reaches >= _WINDOWS[:, None] + SHORTEST_BASELINE
         squares = layout.signed_squares(layout.levels(after) - layout.levels(before))
-        return squares / variances * enough, np.sqrt(variances)
+        return squares / variances * enough, np.sqrt(variances), squares / (1 / earlier + 1 / later) * enough
 
     def _threshold(self) -> float:
         """A busy stream is tested more often in a day, so each test is stricter by as much."""

@@ -64,6 +64,9 @@ def event_series(settings: DriftSettings, raters: list[str], rankers: list[str],
 
 
 class Layout:
+    dates_by_fit = False
+    """Whether a change is dated by least squares, and not by the window in which it is most certain."""
+
     def __init__(self, declared: list[Declared]) -> None:
         """Errors come first."""
         widths = [width for _, _, _, width, _, _ in declared]

@@ -33,6 +33,9 @@ class MeasuredLayout(Layout):
     last the block's successes.
     """
 
+    # Blocks without a fault have no variance either, so a window may take in any number and stay as certain.
+    dates_by_fit = True
+
     def __init__(self, declared: list[Declared]) -> None:
         super().__init__(declared)
         self.width, self.priors = 3 * len(declared) + 1, [_PRIOR] * len(declared)
