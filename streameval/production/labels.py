@@ -28,7 +28,7 @@ class Labels(Stateful):
         if len(numbers) == 1 and not names.null_count():
             return np.full(len(names), numbers[0], np.int32)
         places = names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return np.array([*numbers, -1], np.int32)[places]
+        return np.array([*numbers, -1], np.int32)[places]  # type: ignore[no-any-return]
 
 
 class Pairs(Stateful):

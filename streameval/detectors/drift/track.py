@@ -63,11 +63,11 @@ class MeasuredLayout(Layout):
     def difference_variances(self, before: Array, after: Array) -> Array:
         # A few users who flood the window show in its own variance, which pooling would dilute.
         apart = self.variances(before) / self.counts(before) + self.variances(after) / self.counts(after)
-        return np.maximum(super().difference_variances(before, after), apart)  # type: ignore[no-any-return]
+        return np.maximum(super().difference_variances(before, after), apart)
 
     def dispersions(self, measured: Array) -> Array:
         # A heavy user who is always there widens each block's variance, and yet moves no level.
-        return np.clip(1, measured, 2 * measured)
+        return np.clip(1, measured, 2 * measured)  # type: ignore[no-any-return]
 
 
 class Track(Follower):
