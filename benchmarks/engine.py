@@ -1,35 +1,32 @@
-"""The engine beside River and Alpenglow: warm, on one core, from a frame to the report.
+"""The cases of ratios.py that need no broker. Each is warm, and runs from a frame to the report."""
 
-    python benchmarks/engine.py [--alpenglow PYTHON] [--only WORD]
-
-It prints each ratio beside its target, and exits 1 if one is missed. Alpenglow needs an environment of
-its own: micromamba create -p DIR -c conda-forge alpenglow 'numpy<1.24' 'pandas<2' scipy
-"""
-
-# ruff: noqa: E402
-from peers import best_time, data_folder, run_peer, use_one_core
-
-use_one_core()
-
-import argparse
-import sys
 import tempfile
+import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
+from peers import Rates, best_time, data_folder, in_turns, on_cores, run_peer
 from river import metrics, optim, reco
 
 import streameval
 from streameval.sources.log import open_log
 from streameval.sources.settings import InputSettings
+from streameval.sources.simulator import Shop
 
+LOGS = {"ML-100K": "ml-100k/u.data", "MovieTweetings": "movietweetings-140k/ratings.dat"}
+WIDE = "200,000 items"
+RANKED_BY_RIVER = 250
+ALPENGLOWS = {"negatives": 10, "learning_rate": 0.14, "initial_spread": 0.01}
 BARE = {"detectors": False}
 """The peers detect nothing either."""
 
 
 def real_log(name):
-    with open_log(data_folder() / name, InputSettings(), None) as log:
+    with open_log(data_folder() / LOGS[name], InputSettings(), None) as log:
         return pl.concat(log.batches(10**6)).select(
             "user", "item", "rating", timestamp=pl.col("time") // 10**6
         )
@@ -50,31 +47,67 @@ def biased_mf():
     return reco.BiasedMF(10, optim.SGD(0.025), optim.SGD(0.05), latent_initializer=start)
 
 
-def against_river(name):
+def with_adam():
+    return reco.BiasedMF(10, optim.Adam(0.01), optim.Adam(0.01), seed=73)
+
+
+class MyBaseline(reco.Baseline):
+    """The cheapest model that runs as Python."""
+
+
+def rivers_loop(model, rows):
+    mae, rmse = metrics.MAE(), metrics.RMSE()
+    for user, item, rating in rows:
+        predicted = model.predict_one(user, item)
+        mae.update(rating, predicted)
+        rmse.update(rating, predicted)
+        model.learn_one(user, item, rating)
+    return {"mae": mae.get(), "rmse": rmse.get()}
+
+
+def against_river(make, options):
+    """River's loop is timed bare. Only the check of the figures clips its predictions, as we do."""
+    frame = real_log("ML-100K")
+    rows = frame.select("user", "item", "rating").rows()
+
+    def evaluate():
+        return streameval.evaluate(frame, {"m": make()}, metrics=["mae", "rmse"], **options).to_dict()
+
+    (theirs, _), (ours, report) = in_turns([lambda: rivers_loop(make(), rows), evaluate], 9)
+    model = make()
+    clipped = SimpleNamespace(
+        predict_one=lambda *ids: min(5, max(1, model.predict_one(*ids))), learn_one=model.learn_one
+    )
+    assert all(
+        abs(report["models"]["m"][name] - value) < 1e-9 for name, value in rivers_loop(clipped, rows).items()
+    )
+    return Rates(len(frame) / ours, len(frame) / theirs, "same figures")
+
+
+def against_rivers_rank(name):
+    """Rankings a second. Ours is what asking for NDCG adds to a run; River's is `rank` on an even sample."""
     frame = real_log(name)
-    rows, (low, high) = (
-        frame.select("user", "item", "rating").rows(),
-        (frame["rating"].min(), frame["rating"].max()),
-    )
 
-    def rivers_loop():
-        model, mae, rmse = biased_mf(), metrics.MAE(), metrics.RMSE()
-        for user, item, rating in rows:
-            predicted = min(high, max(low, model.predict_one(user, item)))
-            mae.update(rating, predicted)
-            rmse.update(rating, predicted)
-            model.learn_one(user, item, rating)
-        return {"mae": mae.get(), "rmse": rmse.get()}
+    def evaluate(*names):
+        return streameval.evaluate(frame, {"m": with_adam()}, metrics=names, references=False, **BARE)
 
-    theirs, expected = best_time(rivers_loop, 2)
-    ours, report = best_time(
-        lambda: streameval.evaluate(frame, {"mf": biased_mf()}, metrics=list(expected), **BARE).to_dict(), 7
-    )
-    assert all(abs(report["models"]["mf"][metric] - value) < 1e-9 for metric, value in expected.items())
-    return len(frame), ours, theirs, "same figures"
+    evaluate("ndcg")
+    (rating, _), (whole, report) = in_turns([lambda: evaluate("mae"), lambda: evaluate("mae", "ndcg")], 3)
+    model, items, seen, times = with_adam(), set(), defaultdict(set), []
+    for number, (user, item, value) in enumerate(frame.select("user", "item", "rating").rows()):
+        if number % (len(frame) // RANKED_BY_RIVER) == 0:
+            candidates = items - seen[user]
+            times.append(best_time(partial(model.rank, user, candidates), 1)[0])
+        model.learn_one(user, item, value)
+        items.add(item)
+        seen[user].add(item)
+    requests, theirs = report.to_dict()["samples"]["m"]["requests"], sum(times) / len(times)
+    note = f"rankings/s; {(rating + requests * theirs) / whole:.0f}x with River's learning on both sides"
+    return Rates(requests / (whole - rating), 1 / theirs, note)
 
 
-def against_alpenglow(python, frame, warm_up, factors, job):
+def against_alpenglow(python, name, factors, job):
+    frame, warm_up = wide_log() if name == WIDE else (real_log(name), 0)
     k, lists = (100, False) if job == "NDCG@100" else (10, True)
     with tempfile.TemporaryDirectory() as folder:
         numbers = {name: frame[name].rank("dense").to_numpy().astype(np.int64) for name in ("user", "item")}
@@ -91,51 +124,26 @@ def against_alpenglow(python, frame, warm_up, factors, job):
         "exclude_seen": True,
         "warm_up": f"{warm_up} events" if warm_up else None,
     }
-    model = {"mf": {"kind": "implicit_mf", "factors": factors, "negatives": 10, "learning_rate": 0.14}}
+    model = {"mf": {"kind": "implicit_mf", "factors": factors, **ALPENGLOWS}}
     clicks = frame.select("user", "item", "timestamp")
     ours, report = best_time(lambda: streameval.evaluate(clicks, model, **options, **BARE).to_dict(), 4)
     assert report["samples"]["mf"]["requests"] == theirs["tested"]
-    return (
-        len(frame),
-        ours,
-        theirs["seconds"],
-        f"NDCG {report['models']['mf'][f'ndcg@{k}']:.4f}, {theirs['ndcg']:.4f}",
-    )
+    note = f"NDCG {report['models']['mf'][f'ndcg@{k}']:.4f}, theirs {theirs['ndcg']:.4f}"
+    return Rates(len(frame) / ours, len(frame) / theirs["seconds"], note)
 
 
-def cases(python):
-    logs = {"ML-100K": "ml-100k/u.data", "MovieTweetings": "movietweetings-140k/ratings.dat"}
-    yield "River, BiasedMF, ML-100K", 30, lambda: against_river(logs["ML-100K"])
-    for log in [*logs, "200,000 items"] if python else []:
-        frame, warm_up = (real_log(logs[log]), 0) if log in logs else wide_log()
-        jobs = [
-            (job, factors, target)
-            for job, target in (("NDCG@100", 10), ("top-10 lists", 6))
-            for factors in (10, 64)
-        ]
-        for job, factors, target in jobs + [("every metric", 10, 3)] * (log in logs):
-            arguments = (python, frame, warm_up, factors, job)
-            yield (
-                f"Alpenglow, {job}, {factors} factors, {log}",
-                target,
-                lambda a=arguments: against_alpenglow(*a),
-            )
+def wall_rate(models, options):
+    log = Shop(20_000, 50_000).log(300_000)
+    streameval.evaluate(log[:5000], models, **options)
+    times = []
+    for _ in range(2):
+        began = time.perf_counter()
+        report = streameval.evaluate(log, models, compare_delayed=False, **options).to_dict()
+        times.append(time.perf_counter() - began)
+    return len(log) / min(times), report["models"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--alpenglow", metavar="PYTHON")
-    parser.add_argument("--only", default="", help="run the cases whose names hold this")
-    arguments, missed = parser.parse_args(), False
-    print("| Case | Our events/s | The peer's | Ratio | Target | Ours, theirs |\n|---|---|---|---|---|---|")
-    for name, target, run in cases(arguments.alpenglow):
-        if arguments.only in name:
-            events, ours, theirs, check = run()
-            missed |= theirs / ours < target
-            rates = f"{events / ours:,.0f} | {events / theirs:,.0f}"
-            print(f"| {name} | {rates} | {theirs / ours:.1f} | {target} | {check} |", flush=True)
-    sys.exit(int(missed))
-
-
-if __name__ == "__main__":
-    main()
+def two_cores_against_one(models, options):
+    (one, expected), (two, figures) = (on_cores(cores, wall_rate, models, options) for cores in (1, 2))
+    assert figures == expected
+    return Rates(two, one, "same figures")

@@ -1,11 +1,10 @@
-"""The service on a real broker, beside a plain Faust agent that runs River on each message.
+"""The service on a real broker, which it finds as the tests do: its delay, and its CPU when live.
 
-    python benchmarks/kafka.py [--events N]
+    python benchmarks/kafka.py
 
-It finds a broker as the tests do, prints each figure beside its target, and exits 1 if one is missed.
+It exits 1 if a target is missed. ratios.py runs `backlog`, beside a plain Faust agent.
 """
 
-import argparse
 import asyncio
 import json
 import os
@@ -80,22 +79,34 @@ def accepted(server):
     return server.value("streameval_events_total", status="accepted") or 0
 
 
-def backlog(evaluation, count):
-    """Events a second of `replay`, the peer and `serve`, ours with start-up; then of `serve` without."""
-    evaluation.configure(SETTINGS)
-    ratings(count).write_parquet(evaluation.directory / "ratings.parquet")
-    evaluation.succeed("doctor")  # Compiles the kernels.
-    started = time.perf_counter()
-    evaluation.succeed("replay", "ratings.parquet")
-    replay = count / (time.perf_counter() - started)
-    peer = peer_rate(evaluation)
+def backlog(count):
+    """Events a second of the peer, of `replay`, and of `serve` with one model and with its defaults.
+
+    Ours count from the start of the process, and `serve` has a second rate from its first figures on.
+    """
+    with tempfile.TemporaryDirectory() as scratch, any_broker(Path(scratch)) as brokers:
+        ratings(count).write_parquet(Path(scratch, "ratings.parquet"))
+        rates = {}
+        for name, settings in (("one model", SETTINGS), ("defaults", "")):
+            with Evaluation(brokers, Path(scratch)) as evaluation:
+                evaluation.configure(settings)
+                evaluation.succeed("doctor")  # Compiles the kernels.
+                started = time.perf_counter()
+                evaluation.succeed("replay", "ratings.parquet")
+                if settings:
+                    rates = {"replay": count / (time.perf_counter() - started), "peer": peer_rate(evaluation)}
+                rates[name] = serve_rates(evaluation, count)
+    return rates
+
+
+def serve_rates(evaluation, count):
     started = time.perf_counter()
     with evaluation.serve() as server:
-        early = server.wait_for(lambda: accepted(server), "the first figures", interval=0.2)
+        early = server.wait_for(lambda: accepted(server), "the first figures", seconds=120, interval=0.2)
         running = time.perf_counter()
         server.wait_for(lambda: accepted(server) == count, "the backlog", seconds=600, interval=0.2)
         ended = time.perf_counter()
-    return replay, peer, count / (ended - started), (count - early) / (ended - running)
+    return count / (ended - started), (count - early) / (ended - running)
 
 
 async def delays(evaluation, server):
@@ -132,45 +143,21 @@ def live(evaluation):
         return waits, process.cpu_percent(), process.cpu_percent(IDLE_SECONDS)
 
 
-def main(count):
-    with tempfile.TemporaryDirectory() as scratch, any_broker(Path(scratch)) as brokers:
-        with Evaluation(brokers, Path(scratch)) as evaluation:
-            replay, peer, serve, steady = backlog(evaluation, count)
-        with Evaluation(brokers, Path(scratch)) as evaluation:
-            waits, busy, idle = live(evaluation)
-    rows = [
-        ("plain Faust agent with River", f"{peer:,.0f} events/s", "", True),
-        (
-            "filled topic to /metrics",
-            f"{serve:,.0f} events/s, {serve / peer:.1f}x",
-            "20x",
-            serve >= 20 * peer,
-        ),
-        ("  once it has started", f"{steady:,.0f} events/s, {steady / peer:.1f}x", "", True),
-        ("replay", f"{replay:,.0f} events/s, {replay / peer:.1f}x", "30x", replay >= 30 * peer),
-        (
-            "event to /metrics",
-            f"median {np.median(waits):.2f} s, worst {waits.max():.2f} s",
-            "2 s",
-            waits.max() < 2,
-        ),
-        (f"CPU at {LIVE_RATE:,} events/s", f"{busy:.1f}% of a core", "", True),
-        ("CPU when idle", f"{idle:.1f}% of a core", "5%", idle < 5),
-    ]
-    print(f"{count:,} ratings, BiasedMF with MAE and RMSE, {os.cpu_count()} cores shared with the broker")
-    for name, figure, target, met in rows:
-        print(f"{name:<30}{figure:<32}{target and f'target {target}'}{'' if met else '  MISSED'}")
-    return all(met for *_, met in rows)
+def main():
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        any_broker(Path(scratch)) as brokers,
+        Evaluation(brokers, Path(scratch)) as evaluation,
+    ):
+        waits, busy, idle = live(evaluation)
+    print(f"BiasedMF with MAE and RMSE at {LIVE_RATE:,} events/s")
+    print(f"event to /metrics: median {np.median(waits):.2f} s, worst {waits.max():.2f} s (target 2 s)")
+    print(f"CPU: {busy:.1f}% of a core, and {idle:.1f}% when idle (target 5%)")
+    return waits.max() < 2 and idle < 5
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--events", type=int, default=5_000_000, help="the size of the backlog")
-    parser.add_argument("--peer", nargs=2, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.peer:
-        asyncio.run(plain_agent(*arguments.peer))
-    elif arguments.events < PEER_EVENTS:
-        parser.error(f"--events must be at least {PEER_EVENTS}")
+    if sys.argv[1:2] == ["--peer"]:
+        asyncio.run(plain_agent(*sys.argv[2:]))
     else:
-        sys.exit(0 if main(arguments.events) else 1)
+        sys.exit(0 if main() else 1)

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import polars as pl
-from peers import best_time, data_folder
+from peers import data_folder, in_turns
 
 import streameval
 from streameval.core.events import EventBatch
@@ -22,6 +23,7 @@ from streameval.sources.log import open_log
 from streameval.sources.simulator import Shop
 
 MOVIELENS = data_folder() / "ml-100k/u.data"
+evaluate = partial(streameval.evaluate, cores=1)
 
 
 def command_seconds(*arguments, repeats=3, **environment):
@@ -40,17 +42,14 @@ def first_run():
 
 
 def ratio(larger, smaller, repeats=3):
-    """Of CPU times, taken in turns."""
-    times = np.array([[best_time(run, 1)[0] for run in (larger, smaller)] for _ in range(repeats)]).min(
-        axis=0
-    )
-    return times[0] / times[1]
+    (more, _), (less, _) = in_turns([larger, smaller], repeats)
+    return more / less
 
 
 def ten_times_the_events():
     """The same users and items, so the second log is only longer."""
     small, large = (Shop(20_000, 5000).log(events, ratings=False) for events in (300_000, 3_000_000))
-    return ratio(lambda: streameval.evaluate(large), lambda: streameval.evaluate(small), 2)
+    return ratio(lambda: evaluate(large), lambda: evaluate(small), 2)
 
 
 def drills_in_a_lane(**table):
@@ -70,12 +69,7 @@ def drills_in_a_lane(**table):
 
 
 def detection():
-    return (
-        ratio(
-            lambda: streameval.evaluate(MOVIELENS), lambda: streameval.evaluate(MOVIELENS, detectors=False), 5
-        )
-        - 1
-    )
+    return ratio(lambda: evaluate(MOVIELENS), lambda: evaluate(MOVIELENS, detectors=False), 5) - 1
 
 
 CASES = [
