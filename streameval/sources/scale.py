@@ -26,14 +26,13 @@ class RatingTally:
         if ratings.is_empty():
             return
         self.total += len(ratings)
-        tally = ratings.alias("rating").value_counts()
-        values, counts = tally["rating"].to_numpy(), tally["count"].to_numpy().astype(np.int64)
+        values, counts = np.unique(ratings.to_numpy(), return_counts=True)
         if len(values) > _MOST_DISTINCT:
             # Both tails stay exact, since that is where the strays are.
-            order, tail = values.argsort(), _MOST_DISTINCT // 4
+            tail = _MOST_DISTINCT // 4
             middle = np.linspace(tail, len(values) - tail, 2 * tail, endpoint=False).astype(int)
             kept = np.concatenate([np.arange(tail), middle, np.arange(len(values) - tail, len(values))])
-            values, counts = values[order][kept], np.add.reduceat(counts[order], kept)
+            values, counts = values[kept], np.add.reduceat(counts, kept)
         self._values.append(values)
         self._counts.append(counts)
 
