@@ -23,7 +23,7 @@ from streameval.production.shadow import Probes
 Task = Callable[[], object]
 
 MOST_COPIED_BYTES = 512 * 2**20
-_WORTH_A_THREAD = 0.002
+_WORTH_A_THREAD = 0.004
 _UNEVEN = 1.1
 
 
@@ -34,7 +34,7 @@ class Crew:
         self._cores, self._threads = cores, ThreadPoolExecutor(max(1, cores - 1), "streameval")
         self._replicas: dict[str, Replicas] = {}
         self._chores: deque[Task] = deque()
-        self._chore_seconds = 0.0
+        self._chore_seconds, self._spreads = 0.0, False
 
     def __enter__(self) -> Self:
         return self
@@ -55,10 +55,12 @@ class Crew:
                     helper.result()
 
     def later(self, chore: Task) -> None:
-        """Chores are done in order, while the models next answer. They must not touch a model."""
+        """Chores run in order, at the latest while the models next answer. None may touch a model."""
         self._chores.append(chore)
         if self._cores == 1:
             self.catch_up()
+        elif not self._spreads:  # While the steps are still in the cache.
+            self._do_chores()
 
     def catch_up(self) -> None:
         _drain(self._chores)
@@ -98,7 +100,9 @@ class Crew:
         ]
         tasks.sort(key=lambda task: -task[0])
         shared = {name: each.share(steps, shortlists) for name, each in self._replicas.items() if each.copies}
-        if shared or sum(seconds for seconds, _ in tasks[1:]) > _WORTH_A_THREAD:
+        self._spreads = bool(shared) or sum(seconds for seconds, _ in tasks[1:]) > _WORTH_A_THREAD
+        self._chore_seconds = 0.0
+        if self._spreads:
             # Replicas go last, as they even out whatever the rest have left uneven.
             self.together(
                 [task for _, task in tasks] + [task for walks, _ in shared.values() for task in walks]
@@ -110,7 +114,7 @@ class Crew:
     def _do_chores(self) -> None:
         began = thread_time()
         self.catch_up()
-        self._chore_seconds = thread_time() - began
+        self._chore_seconds += thread_time() - began
 
     def _plan(self, may_copy: bool) -> None:
         """Add and drop replicas, going by what the last steps took."""
