@@ -35,7 +35,10 @@ def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
         contestants[name].model.run(catalogue)
     for contestant in contestants.values() if newcomers else ():
         contestant.begin_common_span()
-    lane.roster.join(newcomers, Moment(lane.timeline.events, lane.timeline.clock))
+    has_begun = lane.timeline.events + lane.timeline.counts.lists > 0
+    lane.roster.join(newcomers, Moment(lane.timeline.events, lane.timeline.clock), has_begun)
+    if (shadows := lane.judge.shadows) is not None:
+        shadows.change_models(newcomers, lane.judge.join.marks.end, lane.roster.common_from is not None)
     return newcomers
 
 

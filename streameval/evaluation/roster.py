@@ -28,10 +28,10 @@ class Roster(Stateful):
     def newcomers(self, earlier: list[list[str]]) -> list[str]:
         return [recipe[0] for recipe in self.recipes if recipe not in earlier]
 
-    def join(self, newcomers: Collection[str], now: Moment) -> None:
+    def join(self, newcomers: Collection[str], now: Moment, has_begun: bool) -> None:
         stayers = {name for name, _ in self.recipes} - {*newcomers}
         self.joined = [each for each in self.joined if each[0] in stayers]
-        if newcomers and now.event:
+        if newcomers and has_begun:
             self.joined += [(name, *now) for name in newcomers]
             self.common_from = now
         elif not self.joined:

@@ -10,7 +10,7 @@ from streameval.core.arrays import Array, add_up
 from streameval.core.steps import GROUPS
 from streameval.detectors.drift.findings import Counts, Finding
 from streameval.detectors.drift.incidents import name_drifts
-from streameval.engine.windows import WHOLE_STREAM
+from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.comparison import Comparison, compare
 from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
 from streameval.evaluation.settings import Settings
@@ -25,7 +25,7 @@ from streameval.production.judge import UNNAMED_PLACEMENT
 from streameval.production.labels import OTHER
 from streameval.production.policies import POLICY
 from streameval.production.served import Latencies, ListClicks, Positions
-from streameval.production.shadow import AS_SERVED, BY_CHANCE, SHADOW
+from streameval.production.shadow import AS_SERVED, BY_CHANCE, COMMON_SHADOW, SHADOW
 
 SHADOW_BIAS = (
     "Users clicked what they saw in the served order, so this favours that order and models that resemble "
@@ -62,11 +62,14 @@ class Served:
         labels = {metric.label(settings.ks()[0]) for metric in settings.list_metrics()}
         return name_drifts(facts["list_drifts"], self.cells, labels)
 
+    compared_over: str = WHOLE_STREAM
+    """The window in which all the models re-ranked the same lists."""
+
     def against_served(self, serving: str) -> list[Comparison]:
         """Each model's re-ranking against the served order, or against a random one if there was none."""
         by_label: dict[str, list[Figure]] = {}
         for figure in self.shadows[serving]:
-            if (figure.window, figure.slice) == (WHOLE_STREAM, NO_SLICE):
+            if (figure.window, figure.slice) == (self.compared_over, NO_SLICE):
                 by_label.setdefault(figure.label, []).append(figure)
         base = AS_SERVED if any(figure.model == AS_SERVED for figure in self.shadows[serving]) else BY_CHANCE
         return [
@@ -176,6 +179,8 @@ def build_served(
     present = np.concatenate([facts["present"], np.zeros(facts["item_numbers"], np.bool_)])
     facts, metrics = {**facts, "slices": [], "present": present}, settings.list_metrics()
     served = Served(names["join"] if names["cells"] else {}, list(cells.members), cells=cells.shown)
+    if any(lane.facts["roster"]["common_from"] for lane in lanes):
+        served.compared_over = COMMON_SPAN
     for kind in dict.fromkeys(metric.tally for metric in metrics if not metric.curve):
         served.figures += cells.figures(
             kind.__name__, [m for m in metrics if m.tally is kind], settings, facts
@@ -184,6 +189,10 @@ def build_served(
         ranking = [metric for metric in metrics if metric.tally is Ranks]
         for figure in cells.figures(SHADOW + model, ranking, settings, facts) if ranking else ():
             served.shadows.setdefault(figure.model, []).append(figure._replace(model=model))
+        for figure in cells.figures(COMMON_SHADOW + model, ranking, settings, facts) if ranking else ():
+            served.shadows.setdefault(figure.model, []).append(
+                figure._replace(model=model, window=COMMON_SPAN)
+            )
     _add_distributions(served, cells, settings)
     for name in sorted(name for name in tables if name.startswith(POLICY)):
         for (model, where), window, groups in cells.sums(name):

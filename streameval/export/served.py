@@ -86,7 +86,9 @@ def _joined(join: dict[str, int]) -> str:
 
 
 def _shadow(served: Served, model: str, k: int) -> Table:
-    figures = [f for f in served.shadows[model] if (f.window, f.slice, f.k) == (WHOLE_STREAM, NO_SLICE, k)]
+    figures = [
+        f for f in served.shadows[model] if (f.window, f.slice, f.k) == (served.compared_over, NO_SLICE, k)
+    ]
     real = [each for each in served.against_served(model) if each.real and each.metric == figures[0].label]
     said = (
         [f"By {real[0].metric}: " + "; ".join(f"{each.better} beats {each.worse}" for each in real) + "."]

@@ -1,6 +1,6 @@
 """The ledgers of everything that is added up about served lists. Each is opened at its first entry."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from streameval.core.arrays import Array
@@ -35,6 +35,10 @@ class Books(Stateful):
             if name not in self.ledgers:
                 self._open(name, values.size // len(at))
             self.ledgers[name].add(at, keys, values, cuts)
+
+    def close(self, names: Collection[str]) -> None:
+        self.widths = [each for each in self.widths if each[0] not in names]
+        self.ledgers = {name: ledger for name, ledger in self.ledgers.items() if name not in names}
 
     def sums(self, oldest: Mapping[str, int]) -> Tables:
         sliding = {window.name: oldest[window.name] for window in self._windows}

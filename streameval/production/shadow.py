@@ -1,7 +1,7 @@
 """Has the models re-rank each served list, as they stood when it was served."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from streameval.production.crediting import CLICKED, LIKED
 from streameval.production.join import Span
 from streameval.production.scoring import Cuts, judged
 
-SHADOW = "shadow/"
+SHADOW, COMMON_SHADOW = "shadow/", "common shadow/"
 AS_SERVED, BY_CHANCE = "(as served)", "(random order)"
 _KEY = stream_key(0, "ties in served lists")
 _MOST_COUNTED = 64  # Up to here, comparing all pairs without a branch is the faster way.
@@ -154,18 +154,42 @@ class Probes:
 
 
 class Shadows(Stateful):
-    stored = ("places",)
+    stored = ("places", "starts", "common_from")
 
     def __init__(self, models: list[str], scope: Scope, books: Books) -> None:
         self._scope, self._books, self.depth = scope, books, max(scope.ks)
         self.places = {model: Fifo(np.min_scalar_type(self.depth)) for model in (*models, BY_CHANCE)}
         """Where each model would have put each shown item, or `depth` if no higher than that."""
+        self.starts: list[tuple[str, int]] = []
+        """The first slot that each model that joined late was asked about."""
+        self.common_from: int | None = None
+
+    def change_models(self, newcomers: Collection[str], slot: int, has_common_span: bool) -> None:
+        """`slot` is that of the next list."""
+        stayers = self.places.keys() - {*newcomers, BY_CHANCE}
+        # With no earlier model, the pending lists may not have been shuffled either.
+        stayers |= {AS_SERVED, BY_CHANCE} if stayers else {AS_SERVED}
+        starts = dict.fromkeys(self.places.keys() - stayers, slot)
+        self.starts = [each for each in self.starts if each[0] in stayers] + sorted(starts.items())
+        kept = {SHADOW + model for model in stayers}
+        if not has_common_span or newcomers:
+            self.common_from = slot if has_common_span else None
+        else:
+            kept |= {COMMON_SHADOW + model for model in stayers}
+        self._books.close(
+            {name for name in self._books.ledgers if name.startswith((SHADOW, COMMON_SHADOW))} - kept
+        )
 
     def closed_to_clicks(self, span: Span, marks: Array, cuts: Cuts) -> None:
         relevant = np.flatnonzero(span.lists["shadowed"][span.owners] & (marks & (CLICKED | LIKED) > 0))
         ordered = relevant[span.lists["ordered"][span.owners[relevant]]]
         orders = {model: (relevant, span.read(places)) for model, places in self.places.items()}
         for model, (slots, places) in (orders | {AS_SERVED: (ordered, span.places)}).items():
-            if len(slots):
-                cases = judged(span, slots, places[slots], self._scope.ks)
-                self._books.add(SHADOW + model, *Ranks(self._scope).entries(cases), cuts)
+            self._add(SHADOW + model, span, slots, places, dict(self.starts).get(model, 0), cuts)
+            if self.common_from is not None:
+                self._add(COMMON_SHADOW + model, span, slots, places, self.common_from, {})
+
+    def _add(self, name: str, span: Span, slots: Array, places: Array, first: int, cuts: Cuts) -> None:
+        if len(slots := slots[slots.searchsorted(first - span.start) :]):
+            cases = judged(span, slots, places[slots], self._scope.ks)
+            self._books.add(name, *Ranks(self._scope).entries(cases), cuts)

@@ -9,6 +9,7 @@ from streameval.evaluation.lane import Lane
 from streameval.evaluation.report import build_report
 from streameval.export.page import render_page
 from streameval.export.prometheus import render
+from tests.production.lists import HORIZONS, frame_of, served_rows
 from tests.streams import EVERY_MODEL, figures, report_of, same, settings, stream
 
 EVENTS, CUT = stream(3, 900), 400
@@ -21,19 +22,19 @@ def make_model():
     return reco.Baseline(optim.Adam(rate))
 
 
-def restarted(directory, before, after, cuts=(CUT,), left_out=None, **table):
+def restarted(directory, before, after, cuts=(CUT,), left_out=None, events=EVENTS, **table):
     """One lane for each of `cuts`, which says where that lane's checkpoint stands."""
     table, sums = {"windows": ["100 events"], "lanes": len(cuts)} | table, []
     first, second = settings(models=before, **table), settings(models=after, **table)
     for number, cut in enumerate(cuts):
         lane = Lane(first, number)
-        lane.feed(EventBatch(EVENTS[:cut]))
+        lane.feed(EventBatch(events[:cut]))
         Checkpoints(directory, first, number).save(lane, 1, {})
         lane = Checkpoints(directory, second, number).load(left_out).lane
-        lane.feed(EventBatch(EVENTS[cut : cut + 200]))
+        lane.feed(EventBatch(events[cut : cut + 200]))
         Checkpoints(directory, second, number).save(lane, 2, {})
         lane = Checkpoints(directory, second, number).load(left_out).lane
-        lane.feed(EventBatch(EVENTS[cut + 200 :], last=True))
+        lane.feed(EventBatch(events[cut + 200 :], last=True))
         sums.append(lane.sums())
     return build_report(second, sums)
 
@@ -123,3 +124,16 @@ def test_a_newcomer_may_want_fields_that_the_delayed_events_were_not_kept_with(t
     mine = {"mine": {"factory": f"{__name__}:make_model", "context": ["device"]}}
     report = restarted(tmp_path, BEFORE, BEFORE | mine, learning_delay="10m")
     assert report.runs["mine"]["learnt"] > report.runs["mine"]["failures"] == 0
+
+
+@pytest.mark.parametrize("before", [{"old": "random"}, {"old": "random", "twin": "popularity"}])
+def test_a_newcomer_is_judged_only_on_the_served_lists_that_it_re_ranked(tmp_path, before):
+    """`random` learns nothing, so two of them differ only in the lists that they are judged on."""
+    events, table = frame_of(served_rows(4, 900)), HORIZONS | {"k": 2, "windows": []}
+    report = restarted(tmp_path, before, {"old": "random", "twin": "random"}, events=events, **table)
+    unbroken = report_of(events, models={"old": "random"}, **table).to_dict()["shadow"]
+    for serving, told in report.to_dict()["shadow"].items():
+        whole, common = told["models"], told["windows"]["common"]["models"]
+        assert whole["old"] == same(unbroken[serving]["models"]["old"])
+        assert whole["twin"] == same(common["twin"]) == common["old"] != whole["old"]
+    assert "Re-ranking" in render_page(report, live=True)
