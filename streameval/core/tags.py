@@ -19,7 +19,7 @@ class TagSets(Stateful):
         self.members, self.ends = np.zeros(0, np.int32), np.zeros(1, np.int64)
 
     def number(self, tags: pl.Series) -> Array:
-        tags = tags.list.drop_nulls().list.unique().list.sort()
+        tags = tags.list.eval(pl.element().drop_nulls().unique().sort())  # `list.sort` takes 14 µs a list.
         known = len(self.sets)
         numbers = self.sets.number(
             tags.to_frame("tags").select(pl.struct("tags").struct.json_encode()).to_series()
