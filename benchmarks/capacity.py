@@ -67,18 +67,21 @@ def large(evaluation, events=20_000_000, users=1_000_000, items=200_000):
     for role, server in servers.items():
         seconds = sum(psutil.Process(server.child.pid).cpu_times()[:2])
         print(
-            f"{role}: peak {peaks[role]:,.0f} MB, at the end {megabytes(server, 'VmRSS'):,.0f} MB, {seconds / events * 1e6:.1f} µs an event"
+            f"{role}: peak {peaks[role]:,.0f} MB, at the end {megabytes(server, 'VmRSS'):,.0f} MB, "
+            f"{seconds / events * 1e6:.1f} µs an event"
         )
     stalls.discard(0)
     print(
-        f"{len(stalls)} checkpoints stalled the lane: median {np.median([*stalls]):.2f} s, worst {max(stalls):.2f} s"
+        f"{len(stalls)} checkpoints stalled the lane: "
+        f"median {np.median([*stalls]):.2f} s, worst {max(stalls):.2f} s"
     )
     servers["evaluate"].stop()
     sizes = [path.stat().st_size for path in evaluation.directory.glob("streameval-state/*/*.npz")]
     began, restarted = time.perf_counter(), evaluation.serve("--role", "evaluate").ready()
     print(f"checkpoints of {min(sizes) / 1e6:,.0f} to {max(sizes) / 1e6:,.0f} MB")
     print(
-        f"a restart was ready in {time.perf_counter() - began:.0f} s, with {megabytes(restarted, 'VmHWM'):,.0f} MB"
+        f"a restart was ready in {time.perf_counter() - began:.0f} s, "
+        f"with {megabytes(restarted, 'VmHWM'):,.0f} MB"
     )
     return peaks["evaluate"] < 2000 and max(stalls) < 1
 

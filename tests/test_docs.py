@@ -1,9 +1,13 @@
 """The manual's examples run, its settings are valid, and its links lead somewhere."""
 
+import json
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from streameval.core.settings import parse_section
@@ -46,3 +50,30 @@ def test_links_lead_to_files_and_the_readme_names_every_page(page):
 def test_the_drills_page_has_every_measure_as_it_is_declared():
     page = (ROOT / "docs/drills.md").read_text()
     assert [name for name, meaning in MEASURES.items() if f"| `{name}` | {meaning} |" not in page] == []
+
+
+def test_the_example_metric_needs_only_its_own_file(tmp_path):
+    [example] = blocks("py")
+    (tmp_path / "blunders.py").write_text(example.values[0])
+    Shop(100, 60).log(2000).write_csv(tmp_path / "ratings.csv")
+    script = (
+        "from streameval.metrics import families; families.__path__.append('.'); "
+        "from streameval.cli.main import main; main()"
+    )
+    options = [
+        "--model",
+        "baseline",
+        "--set",
+        "metrics=blunders",
+        "--json",
+        "-",
+        "--outcomes",
+        "each.parquet",
+    ]
+    command = [sys.executable, "-c", script, "evaluate", "ratings.csv", *options]
+    report = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    each = pl.read_parquet(tmp_path / "each.parquet")
+    share = ((each["prediction"].clip(1, 5) - each["rating"]).abs() > 1).mean()
+    assert report["models"]["baseline"] == {"blunder_rate": pytest.approx(share)}
+    low, high = report["intervals"]["baseline"]["blunder_rate"]
+    assert low < share < high

@@ -26,3 +26,6 @@ inhibit_rules:
   - source_matchers: [alertname="StreamevalEventsRejected"]
     target_matchers: [alertname="StreamevalNoEvents"]
     equal: [evaluation]
+  - source_matchers: [alertname="StreamevalQualityDrift", severity="critical"]
+    target_matchers: [alertname=~"StreamevalWorseThanYesterday|StreamevalServingSlow|StreamevalEmptyLists"]
+    equal: [evaluation, model]

@@ -126,6 +126,17 @@ groups:
           description: '{{ $labels.model }} fails at {{ $value | humanizePercentage }} of the events.'
           runbook: deploy/runbook.md#streamevalmodelfailing
 
+      # Its figures are gone, so no other rule would miss it.
+      - alert: StreamevalModelSetAside
+        expr: max by (evaluation, model) (streameval_model_set_aside) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A model hung, and no longer runs.
+          description: '{{ $labels.evaluation }} runs without {{ $labels.model }}.'
+          runbook: deploy/runbook.md#streamevalmodelsetaside
+
       # The default latency_target: a model this slow could not serve a page.
       - alert: StreamevalModelSlow
         expr: |

@@ -154,6 +154,23 @@ tests:
               description: broken fails at 10% of the events.
               runbook: deploy/runbook.md#streamevalmodelfailing
 
+  - name: a model that is set aside fires until it runs again
+    interval: 1m
+    input_series:
+      - {series: 'streameval_model_set_aside{evaluation="shop", model="hung"}', values: 1x10 stale}
+    alert_rule_test:
+      - alertname: StreamevalModelSetAside
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {evaluation: shop, model: hung, severity: warning}
+            exp_annotations:
+              summary: A model hung, and no longer runs.
+              description: shop runs without hung.
+              runbook: deploy/runbook.md#streamevalmodelsetaside
+      - alertname: StreamevalModelSetAside
+        eval_time: 12m
+        exp_alerts: []
+
   - name: a slow model fires, given enough samples
     interval: 1m
     input_series:
