@@ -78,9 +78,9 @@ def _run(
         batches = events.batches(_BATCH) if kinds == {"compiled"} else _paced(events.batches(_BATCH))
         for batch in history.follow(batches, settings, lanes, monitor) if history else batches:
             spread.together(partial(lane.feed, batch) for lane in lanes)
-            if history:
+            crew.later(lambda: monitor.update([found for lane in lanes if (found := lane.watch.evidence())]))
+            if history or batch.last:
                 crew.catch_up()
-            monitor.update([evidence for lane in lanes if (evidence := lane.watch.evidence())])
             advance(0 if batch.last else len(batch.events) + batch.ignored)
         return build_report(settings, [lane.sums() for lane in lanes], monitor)
 
