@@ -8,7 +8,7 @@ from tests.servers.kafka import JarBroker
 from tests.servers.processes import program
 
 PASSWORD = "marker-9f3c-of-a-secret"
-SCRAM_USERS = ("scram256", "scram512", "ingest", "evaluate", "export", "replay", "topics", "needy")
+SCRAM_USERS = ("scram256", "scram512", "ingest", "evaluate", "export", "replay", "forget", "topics", "needy")
 
 _RESOURCES = {"Topic": 2, "Group": 3, "TransactionalId": 5}
 _OPERATIONS = {"Read": 3, "Write": 4, "Create": 5, "Describe": 8}

@@ -155,6 +155,7 @@ def test_each_role_and_command_runs_on_its_own_acls_and_leaves_the_users_topic_a
     )
     assert events["rejected"] == len(evaluation.read(evaluation.topic("rejected"))) == 1
     assert servers[-1].value("streameval_ingest_active") is None
+    User(broker, evaluation, "forget").allowed("forget").run("forget", "u")
     for user, server in zip((ingest, evaluate, export), servers, strict=True):
         assert "FAIL" not in user.run("doctor", "--role", user.name, "--listen", "127.0.0.1:0")
         assert "uthoriz" not in server.log()
@@ -202,7 +203,7 @@ def test_the_acls_cover_every_topic_and_the_manual_has_them():
             for operation, cell in (("Read", reads), ("Write", writes))
             for name in re.findall(r"`(\w+)`", cell) + inputs * ("our inputs" in cell)
         } | set(re.findall(r"(\w+) on (\w+) `(\S+)`", others.replace("<name>", "N")))
-        assert listed == set(needed_acls(settings, [job]))
+        assert listed == {acl for acl in needed_acls(settings, [job]) if acl.operation != "Describe"}
 
 
 CA = {"ca_file": "ca.pem"}

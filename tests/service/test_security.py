@@ -72,7 +72,7 @@ def test_a_weak_page_token_is_refused(monkeypatch):
         check_exposure(settings())
 
 
-def test_stored_state_outlives_a_new_password_in_a_url_but_not_a_new_query():
+def test_stored_settings_keep_nothing_of_a_urls_password_but_tell_queries_apart():
     def identity(url):
         return settings(models={"remote": {"kind": "http", "url": url}}).identity()
 

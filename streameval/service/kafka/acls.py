@@ -30,9 +30,10 @@ def needed_acls(settings: ServiceSettings, jobs: Iterable[str]) -> list[Acl]:
 
     inputs = list(input_topics(settings))
     fed = [name for name in inputs if name not in settings.own_topics()]
+    position = ours("positions", "journal")  # The journal has a copy, for when the first is empty.
     needs = {
         "ingest": [
-            *topics([*inputs, *ours("forget", "positions")], ours("journal", "positions", "rejected")),
+            *topics([*inputs, *ours("forget"), *position], ours("journal", "positions", "rejected")),
             Acl("Read", "Group", settings.topic("ingest")),
             Acl("Write", "TransactionalId", settings.topic("ingest")),
         ],
@@ -40,20 +41,24 @@ def needed_acls(settings: ServiceSettings, jobs: Iterable[str]) -> list[Acl]:
             *topics(ours("journal"), ours("sums")),
             Acl("Read", "Group", settings.topic("evaluate")),
         ],
-        "export": topics(ours("sums", "alerts", "detectors"), ours("alerts", "detectors")),
-        "replay": topics([*fed, *ours("positions")], fed),
-        "forget": topics(ours("positions", "sums"), ours("forget")),
+        "export": topics(position + ours("sums", "alerts", "detectors"), ours("alerts", "detectors")),
+        "replay": topics(fed + position, fed),
+        "forget": topics(position + ours("sums"), ours("forget")),
         "topics": [
             Acl(right, "Topic", name) for right in ("Describe", "Create") for name in our_topics(settings)
         ],
     }
+    # Every role watches whether these are deleted or made anew.
+    watched = [Acl("Describe", "Topic", name) for name in our_topics(settings) if name not in inputs]
+    needs |= {role: needs[role] + watched for role in ROLES}
     needs["serve"] = [acl for role in ROLES for acl in needs[role]]
     acls: dict[Acl, None] = {}
     for job in jobs:
         if job not in needs:
             raise unknown("role or command", job, needs)
         acls |= dict.fromkeys(needs[job])
-    return list(acls)
+    visible = {acl.name for acl in acls if acl.resource == "Topic" and acl.operation in ("Read", "Write")}
+    return [acl for acl in acls if acl.operation != "Describe" or acl.name not in visible]
 
 
 async def require_acls(settings: ServiceSettings, jobs: Iterable[str]) -> None:

@@ -34,7 +34,7 @@ _CLOSE_SECONDS = 3
 # The client logs each failure before it raises it. Only `serve` wants to hear of them twice.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 # At DEBUG, which a user's model might switch on for all, it would log the request that holds the password.
-logging.getLogger("aiokafka.conn").setLevel(logging.INFO)
+logging.getLogger("aiokafka.conn").setLevel(logging.ERROR)
 
 # By default a broker creates any topic that a client asks about, even one that its owner has just deleted.
 # No client has an option against that, and this reaches Faust's too.
