@@ -8,7 +8,7 @@ from streameval.engine.numbered import Numbered
 
 
 class Availability(Stateful):
-    stored = ("withdrawn",)
+    stored = by_item = ("withdrawn",)
 
     def __init__(self) -> None:
         self.withdrawn = np.zeros(0, np.bool_)

@@ -7,6 +7,7 @@ import polars as pl
 
 from streameval.core.arrays import Array
 from streameval.core.fifo import Fifo
+from streameval.core.gone import Gone
 from streameval.core.state import Stateful
 from streameval.engine.windows import WHOLE_STREAM
 from streameval.experiments.moments import moments_by
@@ -46,10 +47,16 @@ class Duels(Stateful):
                 self.voters.add(voters, columns(lead[decided] > 0, 1))
 
     def sums(self) -> Tables:
-        """For each two teams, the moments of a user's lists that the first won, over all that were won."""
-        voters, table = self.voters.table()
-        pairs, rows = np.unique(voters["key"], return_inverse=True)
-        return {
-            f"{DUEL}{pair >> 8}/{pair & 255}": {WHOLE_STREAM: moments[None]}
-            for pair, moments in zip(pairs.tolist(), moments_by(rows, table[:, 0], table[:, 1]), strict=True)
-        }
+        return {name: {WHOLE_STREAM: table} for name, table in self.voters.condensed(_duel_moments).items()}
+
+    def forget(self, gone: Gone) -> None:
+        self.voters.retire(gone.users, _duel_moments)
+
+
+def _duel_moments(voters: Array, table: Array) -> dict[str, Array]:
+    """For each two teams, the moments of a user's lists that the first won, over all that were won."""
+    pairs, rows = np.unique(voters["key"], return_inverse=True)
+    return {
+        f"{DUEL}{pair >> 8}/{pair & 255}": moments[None]
+        for pair, moments in zip(pairs.tolist(), moments_by(rows, table[:, 0], table[:, 1]), strict=True)
+    }

@@ -48,7 +48,7 @@ class Units(Stateful):
     def table(self) -> tuple[Array, Array]:
         """The units that have been added to, and their sums."""
         units, sums = self.units[: self.ledger.key_count], self.ledger.whole[: self.ledger.key_count]
-        return (units[units["turn"] > 0], sums[units["turn"] > 0]) if len(self.ids.free) else (units, sums)
+        return (units[units["turn"] > 0], sums[units["turn"] > 0]) if self.ids.forgotten else (units, sums)
 
     def condensed(self, condense: Condense) -> dict[str, Array]:
         return self._with_retired(condense(*self.table()))

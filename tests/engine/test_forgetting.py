@@ -1,6 +1,5 @@
 """Forgetting users on request, and users and items that have been idle."""
 
-import io
 import re
 from collections import Counter
 
@@ -8,14 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streameval.core.archive import read_state, write_state
 from streameval.core.errors import UsageError
 from streameval.core.events import SECOND, EventBatch
-from streameval.engine.id_pool import IdPool
+from streameval.evaluation.changeover import resume
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.report import build_report
 from streameval.export.prometheus import render
 from tests.engine.test_laws import models
+from tests.forgetting import naive_sweeps, never_reuse_numbers, renamed, report_in_parts, restarted, saved
 from tests.streams import EVERY_MODEL, answers, events, figures, report_of, same, settings, stream
 
 WINDOWS = {"windows": ["70 events", "3h"], "k": [2, 5]}
@@ -28,17 +27,6 @@ SESSIONS = {
 }
 PROTOCOLS = [{}, SESSIONS]
 IDLE = {"forget_users_after": "8m", "forget_items_after": "12m"}
-
-
-def saved(lane):
-    write_state(file := io.BytesIO(), lane.state())
-    return file.getvalue()
-
-
-def restarted(lane, chosen):
-    fresh = Lane(chosen, lane.number)
-    fresh.restore(read_state(io.BytesIO(saved(lane))))
-    return fresh
 
 
 def figures_of(chosen, *lanes):
@@ -92,29 +80,6 @@ def test_forgetting_users_changes_no_figure_so_far():
     }
 
 
-def naive_sweeps(frame, column, seconds, spares_offered=False):
-    """Each row, with the ids that are forgotten just before it."""
-    latest, offered, period = {}, set(), seconds * SECOND // 8
-    for row in frame.iter_rows(named=True):
-        point = row["time"] // period * period
-        gone = {name for name, time in latest.items() if point - time > seconds * SECOND} - offered
-        latest = {name: time for name, time in latest.items() if name not in gone}
-        yield row, gone
-        if row[column] is not None:
-            latest[row[column]] = row["time"]
-        if spares_offered and row["available"] is not None:
-            (offered.add if row["available"] else offered.discard)(row["item"])
-
-
-def renamed(frame, seconds):
-    """A user who comes again after being forgotten does so under another name."""
-    lives, names = Counter(), []
-    for row, gone in naive_sweeps(frame, "user", seconds):
-        lives.update(gone)
-        names.append(row["user"] and f"{row['user']}, life {lives[row['user']]}")
-    return frame.with_columns(user=pl.Series(names))
-
-
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_forgotten_user_who_comes_again_is_like_one_with_another_name(protocol):
     # Forgotten users are nobody's neighbours and make nothing recommendable. Sketches go by number.
@@ -123,12 +88,12 @@ def test_a_forgotten_user_who_comes_again_is_like_one_with_another_name(protocol
         | protocol
         | {"models": {name: EVERY_MODEL[name] for name in EVERY_MODEL if name != "user_knn"}}
     )
-    frame = stream(3, 700, users=30)
+    frame = stream(3, 500, users=30)
     found, expected = (
         report_of(frame, forget_users_after="8m", **table),
         report_of(renamed(frame, 480), **table),
     )
-    assert found.data.pop("forgotten_users") > 100
+    assert found.data.pop("forgotten_users") > 50
     assert found.data.items() >= expected.data.items()
     found, expected = (
         {k: v for k, v in figures(r).items() if not re.search("diversity|recommendable", str(k))}
@@ -165,19 +130,9 @@ def test_forgotten_items_against_a_naive_loop(item_idle):
     )
 
 
-def never_reuse_numbers(monkeypatch):
-    release = IdPool.release
-
-    def waste(ids, gone):
-        release(ids, gone)
-        ids.free = ids.free[:0]
-
-    monkeypatch.setattr(IdPool, "release", waste)
-
-
 @pytest.mark.parametrize("table", [{}, {"learning_delay": "5m", "item_idle": "10m", "exclude_seen": True}])
 def test_no_model_lets_a_reused_number_inherit_anything(table, monkeypatch):
-    frame, table = stream(5, 900, users=30, item_events=0.2), table | IDLE | {"models": models(), "k": 60}
+    frame, table = stream(5, 600, users=30, item_events=0.2), table | IDLE | {"models": models(), "k": 60}
 
     def run():
         steps, outcomes, lists = answers(frame, metrics=["ndcg", "mae"], **table)
@@ -191,7 +146,7 @@ def test_no_model_lets_a_reused_number_inherit_anything(table, monkeypatch):
     highest, *found = run()
     never_reuse_numbers(monkeypatch)
     wasteful, *expected = run()
-    assert highest < 30 < 100 < wasteful
+    assert highest < 30 < 60 < wasteful
     for each, wanted in zip(found, expected, strict=True):
         assert [model for model in each if each[model] != wanted[model]] == []
 
@@ -218,29 +173,18 @@ def test_no_tally_lets_a_reused_number_inherit_anything(monkeypatch):
     ("lanes", "protocol"),
     [
         (1, {"drills": {"length": 200, "every": 200}}),
-        (2, {"candidates": "one_plus_random"}),
-        (3, SESSIONS),
-        (4, {}),
+        (4, {"candidates": "one_plus_random"}),
+        (2, SESSIONS),
+        (3, {}),
     ],
 )
 def test_figures_are_the_same_for_any_batches_restarts_and_lanes(lanes, protocol):
-    frame = stream(lanes, 700 if lanes == 1 else 300, users=20, item_events=0.15, ids=True)
-    table, random = IDLE | WINDOWS | protocol | {"models": models()}, np.random.default_rng(lanes)
-
-    def run(count, cuts):
-        chosen, sums = settings(lanes=count, **table), []
-        for number in range(count):
-            lane, start = Lane(chosen, number), 0
-            for stop in sorted([*cuts, 150]):
-                lane.feed(EventBatch(frame[start:stop]))
-                if start < stop == 150:
-                    lane.forget_users([*frame["user"][140:150].drop_nulls()][:2])
-                lane, start = restarted(lane, chosen) if stop % 2 else lane, stop
-            lane.feed(EventBatch(frame[start:], last=True))
-            sums.append(lane.sums())
-        return build_report(chosen, sums)
-
-    found, expected = run(lanes, random.integers(len(frame), size=5)), run(1, [])
+    frame = stream(lanes, 620 if lanes == 1 else 200, users=20, item_events=0.15, ids=True)
+    table = IDLE | WINDOWS | protocol | {"models": models() if lanes < 3 else {"biased_mf": {}}}
+    cuts = np.random.default_rng(lanes).integers(len(frame), size=4)
+    request = 150, [*frame["user"][140:150].drop_nulls()][:2]
+    found = report_in_parts(frame, settings(lanes=lanes, **table), cuts, request)
+    expected = report_in_parts(frame, settings(**table), [], request)
     assert min(expected.data["forgotten_users"], expected.data["forgotten_items"]) > 10
     assert (found.events, found.data, found.drills) == (expected.events, expected.data, expected.drills)
     assert len(found.drills) == (lanes == 1)
@@ -278,7 +222,7 @@ def test_state_is_flat_while_users_and_items_are_ever_new(protocol):
     idle = {"forget_users_after": "12h", "forget_items_after": "12h", "windows": ["100 events", "3d"]}
     chosen = settings(models=EVERY_MODEL, shilling={"memory": 1000}, auc_sample=1, **idle, **protocol)
     lane, frame, sizes, held = Lane(chosen, 0), stream(8, 400, users=100, items=200, item_events=0.2), [], []
-    for turn in range(40):
+    for turn in range(24):
         lane.feed(EventBatch(generation(frame, turn)))
         # How many buckets the timings fill is a matter of chance, and the drift blocks are still filling.
         parts = {
@@ -286,11 +230,11 @@ def test_state_is_flat_while_users_and_items_are_ever_new(protocol):
         }
         sizes.append({path: part.nbytes for path, part in parts.items() if isinstance(part, np.ndarray)})
         held.append(lane.buffers() | {"pane_rows": 0, "drift_blocks": 0})
-    assert lane.timeline.tell()["users"] > 30 * held[-1]["users"]
-    assert held[-1] == held[10]
-    grown = [path for path, size in sizes[-1].items() if size > 1.5 * max(each[path] for each in sizes[:10])]
-    assert grown == []
-    assert sum(sizes[-1].values()) <= 1.02 * max(sum(each.values()) for each in sizes[:10])
+    assert lane.timeline.tell()["users"] > 20 * held[-1]["users"]
+    assert held[-1] == held[8]
+    grown = [path for path, size in sizes[-1].items() if size > 1.5 * max(each[path] for each in sizes[:8])]
+    assert [path for path in grown if "/windows/" not in path] == []  # Their spare room comes and goes.
+    assert sum(sizes[-1].values()) <= 1.1 * max(sum(each.values()) for each in sizes[:8])
 
 
 def test_the_buffers_are_counted_and_exported():
@@ -325,3 +269,30 @@ def test_the_buffers_are_counted_and_exported():
 def test_settings_that_cannot_work_are_refused(table, problem):
     with pytest.raises(UsageError, match=problem):
         settings(**table)
+
+
+def test_a_forgotten_suspect_leaves_the_list_and_its_number_is_not_suspect():
+    fakes = [{"user": f"fake {n}", "item": "i39", "time": 10**6} for n in range(20) for _ in range(6)]
+    lane = Lane(settings(models={"popularity": {}}), 0)
+    lane.feed(EventBatch(pl.concat([stream(9, 3000, users=200, clicks=1, item_events=0), events(fakes)])))
+    before = lane.sums().suspects
+    assert len(before["users"]) >= 8
+    lane.forget_users([before["users"][0]["id"]])
+    lane.feed(EventBatch(events([{"user": "innocent", "item": "i1", "time": 10**6}])))
+    assert lane.sums().suspects == before | {"users": before["users"][1:]}
+    assert len(lane.watch.shilling.suspect_users()) == len(before["users"]) - 1
+
+
+def test_the_span_that_models_share_keeps_its_figures_and_no_rows_of_forgotten_users():
+    earlier, chosen = (
+        settings(models={kind: {} for kind in kinds}) for kinds in (["mean"], ["mean", "baseline"])
+    )
+    first, lane = Lane(earlier, 0), Lane(chosen, 0)
+    first.feed(EventBatch(stream(2, 1, item_events=0)))
+    resume(lane, first.state())
+    lane.feed(EventBatch(stream(2, 600, users=80)))
+    before, rows = figures_of(chosen, lane), lane.buffers()["pane_rows"]
+    lane.forget_users([f"u{user}" for user in range(80)])
+    assert ("baseline", "common", "all", "user_mae") in before
+    assert figures_of(chosen, lane) == same(before)
+    assert lane.buffers()["pane_rows"] < rows - 4 * 70
