@@ -15,7 +15,7 @@ from streameval.evaluation.lane import Lane
 from streameval.evaluation.settings import Settings
 
 DAY = 86_400 * SECOND
-EVENTS_A_USER = 3
+EVENTS_A_USER = 2
 random = np.random.default_rng(0)
 
 
@@ -76,9 +76,9 @@ def generations(days, **table):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=1_000_000)
-    parser.add_argument("--days", type=int, default=200)
+    parser.add_argument("--days", type=int, default=120)
     chosen = parser.parse_args()
-    generations(8, forget_users_after="1d", forget_items_after="1d")  # Loads the kernels.
-    generations(chosen.days)
-    generations(chosen.days, forget_users_after="7d", forget_items_after="7d")
+    generations(2, forget_users_after="1d", forget_items_after="1d")  # Loads the kernels.
+    for table in ({}, {"forget_users_after": "7d", "forget_items_after": "7d"}) if chosen.days else ():
+        generations(chosen.days, **table)
     one_sweep(chosen.users)
