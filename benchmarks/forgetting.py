@@ -70,7 +70,7 @@ def generations(days, **table):
         taken += seconds(lambda events=events: lane.feed(events))
         sizes.append(sum(part.nbytes for part in lane.state().values() if isinstance(part, np.ndarray)))
     shown = ", ".join(f"{sizes[day - 1] / 1e6:.1f} MB on day {day}" for day in (days // 4, days // 2, days))
-    print(f"{table or 'no forgetting'}: {shown}; {taken:.1f} s")
+    return f"{table or 'no forgetting'}: {shown}; {taken:.1f} s"
 
 
 if __name__ == "__main__":
@@ -80,5 +80,5 @@ if __name__ == "__main__":
     chosen = parser.parse_args()
     generations(2, forget_users_after="1d", forget_items_after="1d")  # Loads the kernels.
     for table in ({}, {"forget_users_after": "7d", "forget_items_after": "7d"}) if chosen.days else ():
-        generations(chosen.days, **table)
+        print(generations(chosen.days, **table))
     one_sweep(chosen.users)
