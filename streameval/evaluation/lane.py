@@ -63,7 +63,7 @@ class Lane(Stateful):
         """
         self.number, self._watcher, self._holdout = number, watcher, holdout
         self._settings, self._sliding = settings, settings.parsed_windows()
-        self._fingerprint, self._context_fields = settings.fingerprint(), settings.context_fields()
+        self._context_fields = settings.context_fields()
         requests = settings.requests(lists=watcher is not None)
         self.timeline, self.protocol = Timeline(settings), Protocol(settings, requests, number)
         self.crew = crew or Crew()
@@ -158,7 +158,6 @@ class Lane(Stateful):
         watch = self.watch
         found = watch.evidence(), watch.suspects(timeline), list(watch.drills.results) if watch.drills else []
         return LaneSums(
-            self._fingerprint,
             self.number,
             facts,
             np.packbits(present).tobytes(),

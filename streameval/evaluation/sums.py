@@ -23,7 +23,6 @@ class Run(msgspec.Struct):
 class LaneSums(msgspec.Struct):
     """Absolute, so sending them twice does no harm."""
 
-    fingerprint: str
     lane: int
     facts: dict[str, Any]
     """Counts of the whole stream, which are alike in every lane."""

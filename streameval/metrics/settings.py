@@ -1,6 +1,6 @@
 """The settings that choose and shape the metrics."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated
@@ -44,12 +44,13 @@ class MetricSettings(Section):
     def ks(self) -> list[int]:
         return [self.k] if isinstance(self.k, int) else sorted(set(self.k))
 
-    def further_metrics(self) -> tuple[Metric, ...]:
+    @staticmethod
+    def further_metrics() -> tuple[Metric, ...]:
         """Those that `metrics` may name too, but that are not about the models' outcomes."""
         return ()
 
     def chosen_metrics(self) -> tuple[Metric, ...]:
-        return _chosen(self.metric_names(), _names_of(self.further_metrics()))
+        return _chosen(self.metric_names(), type(self).further_metrics)
 
     def metric_names(self) -> tuple[str, ...] | None:
         names = self.metrics.split(",") if isinstance(self.metrics, str) else self.metrics
@@ -61,9 +62,9 @@ def _names_of(metrics: Iterable[Metric]) -> frozenset[str]:
 
 
 @lru_cache
-def _chosen(names: tuple[str, ...] | None, further: frozenset[str]) -> tuple[Metric, ...]:
+def _chosen(names: tuple[str, ...] | None, further: Callable[[], Iterable[Metric]]) -> tuple[Metric, ...]:
     declared = all_metrics().values()
-    known = _names_of(declared) | further
+    known = _names_of(declared) | _names_of(further())
     for name in names or ():
         if name.partition("@")[0] in known and "@" in name:
             raise UsageError(f"metrics: write {name!r} without its length, and set that with k")

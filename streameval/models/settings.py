@@ -109,7 +109,8 @@ class ModelsSettings(Section):
         if self.models is not None and not self.models:
             raise UsageError("models: name at least one, or leave it out for the default ones")
         for spec in self.model_specs():
-            spec.identity()
+            if spec.kind is not None:
+                spec.identity()
 
     def copied_models(self) -> dict[str, Any] | None:
         """`models`, with a copy of each object that the user gave."""

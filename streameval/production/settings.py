@@ -58,7 +58,8 @@ class ProductionSettings(EngineSettings, MetricSettings):
             microseconds(self.purchase_horizon, "purchase_horizon"),
         )
 
-    def further_metrics(self) -> tuple[Metric, ...]:
+    @staticmethod
+    def further_metrics() -> tuple[Metric, ...]:
         return served_metrics()
 
     def list_metrics(self) -> list[Metric]:
