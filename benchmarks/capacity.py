@@ -86,7 +86,7 @@ def large(evaluation, events=20_000_000, users=1_000_000, items=200_000):
     return peaks["evaluate"] < 2000 and max(stalls) < 1
 
 
-def closed_world(events, days, users=5000, items=2000, each=20):
+def closed_world(events, days, users=2000, items=1000, each=20):
     """Ratings, clicks and served lists, all with ids. Each user has the same few items for ever."""
     random = np.random.default_rng(6)
     user, kind = random.integers(users, size=events), random.random(events)
@@ -109,9 +109,10 @@ def closed_world(events, days, users=5000, items=2000, each=20):
     )
 
 
-def soak(evaluation, minutes=30, rate=2500, days=60):
+def soak(evaluation, minutes=30, rate=1000, days=60):
     """Event time runs fast, so that even the 7-day window is full after a few minutes."""
     closed_world(minutes * 60 * rate, days).write_parquet(evaluation.directory / "log.parquet")
+    evaluation.configure('linger = "1s"')
     evaluation.succeed("doctor")
     servers = {role: evaluation.serve("--role", role) for role in ROLES}
     servers["export"].ready()

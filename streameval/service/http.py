@@ -14,7 +14,6 @@ from streameval.core.errors import StreamevalError, UsageError
 from streameval.export.page import render_page
 from streameval.export.prometheus import render
 from streameval.service.export.role import Export, Rendered
-from streameval.service.kafka.acls import require_acls
 from streameval.service.role import Role, pipeline_metric
 from streameval.service.security import PRIVATE_HEADERS, is_direct, is_loopback
 from streameval.service.settings import ServiceSettings, split_address
@@ -134,9 +133,6 @@ def check_exposure(settings: ServiceSettings) -> str:
 
 @asynccontextmanager
 async def listening(settings: ServiceSettings, roles: list[Role]) -> AsyncIterator[None]:
-    """Roles that Kafka would turn away are refused here, before any of them looks healthy."""
-    if roles:
-        await require_acls(settings, [role.name for role in roles])
     exposure, endpoints = check_exposure(settings), Endpoints(settings, roles)
     async with AsyncExitStack() as stack:
         url = await stack.enter_async_context(_site(settings, "listen", endpoints))

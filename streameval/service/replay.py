@@ -24,6 +24,7 @@ from streameval.service.formats.markers import MARKER_KEY, Marker, read_marker
 from streameval.service.formats.position import Position, find_position
 from streameval.service.ingest.intake import record_decoders
 from streameval.service.kafka import clients
+from streameval.service.kafka.acls import require_acls
 from streameval.service.kafka.records import Delivery, read_tails, send_all
 from streameval.service.kafka.topics import create_missing, input_topics, partition_counts, partitions_of
 from streameval.service.settings import ServiceSettings
@@ -103,6 +104,7 @@ async def _replay(
     first = next(batches, None)
     if first is None:
         raise UsageError("the log holds no valid event")
+    await require_acls(settings, ["replay"])
     await create_missing(settings, inputs_only=True)
     partitions = partitions_of(input_topics(settings), await partition_counts(settings))
     start: int = first["time"][0]

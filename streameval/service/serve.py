@@ -14,6 +14,7 @@ from streameval.service.export.role import Export
 from streameval.service.http import listening
 from streameval.service.ingest.role import Ingest
 from streameval.service.kafka import clients
+from streameval.service.kafka.acls import require_acls
 from streameval.service.kafka.topics import create_missing, partition_counts, require_topic
 from streameval.service.lanes.follower import prepare_state_directory
 from streameval.service.logs import start_logging
@@ -37,6 +38,7 @@ async def _serve(settings: ServiceSettings, role_names: Collection[str]) -> None
         require_topic(topic, counts)
     roles = [_role(name, settings) for name in dict.fromkeys(role_names)]
     await create_missing(settings)
+    await require_acls(settings, role_names)
     start_logging()
     # A fetch makes many short-lived objects, and the default collector would double its cost.
     gc.freeze()

@@ -149,7 +149,7 @@ class RecordParser:
         if not value:
             return "the record is empty"
         if self._decoder is not None:
-            return f"the decoder failed: {type(error).__name__}: {str(error)[:200]}"
+            return f"the decoder failed: {type(error).__name__}: {str(error)[:50]}"
         if isinstance(error, msgspec.ValidationError) and str(error).startswith("Expected `object`"):
             return "the record is not a JSON object"
         return f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')[:200]}"

@@ -82,15 +82,18 @@ def position_partition(settings: ServiceSettings) -> TopicPartition:
 
 async def find_position(settings: ServiceSettings) -> Position | None:
     """As `read_position`, for an evaluation whose topics may not exist."""
-    exists = (await partition_counts(settings)).keys() >= {*map(settings.topic, ("positions", "journal"))}
+    exists = settings.topic("positions") in await partition_counts(settings)
     return await read_position(settings) if exists else None
 
 
 async def read_position(settings: ServiceSettings) -> Position | None:
-    partition, journal = position_partition(settings), TopicPartition(settings.topic("journal"), 0)
-    for record in (await read_tails(settings, [partition], 1))[partition]:
-        return decode_position(record)
-    # Either nothing has been ingested, or the topic was made anew and the journal has the only copy.
+    partition = position_partition(settings)
+    return next(map(decode_position, (await read_tails(settings, [partition], 1))[partition]), None)
+
+
+async def recover_position(settings: ServiceSettings) -> Position | None:
+    """The journal's copy, for when the positions topic was made anew."""
+    journal = TopicPartition(settings.topic("journal"), 0)
     for record in (await read_tails(settings, [journal], 1))[journal]:
         if copy := decode_batch(record.value).position:
             return msgspec.json.decode(zlib.decompress(copy), type=Position)

@@ -25,6 +25,7 @@ from streameval.service.formats.position import (
     Position,
     position_partition,
     read_position,
+    recover_position,
 )
 from streameval.service.ingest.clocks import Clocks
 from streameval.service.ingest.forget_requests import ForgetRequests
@@ -68,7 +69,7 @@ async def open_term(settings: ServiceSettings) -> AsyncIterator["Term"]:
         counts = {topic: identity.partitions for topic, identity in identities.items()}
         partitions = partitions_of(input_topics(settings), counts)
         new = Position(Place(int(time.time() * SECOND), 0), settings.scale())
-        position = await read_position(settings) or new
+        position = await read_position(settings) or await recover_position(settings) or new
         position.check_scale(settings)
         consumer.assign([*partitions, forget_partition(settings)])
         await resume(consumer, partitions, identities, position)

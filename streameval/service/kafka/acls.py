@@ -30,10 +30,12 @@ def needed_acls(settings: ServiceSettings, jobs: Iterable[str]) -> list[Acl]:
 
     inputs = list(input_topics(settings))
     fed = [name for name in inputs if name not in settings.own_topics()]
-    position = ours("positions", "journal")  # The journal has a copy, for when the first is empty.
+    position = ours("positions")
     needs = {
         "ingest": [
-            *topics([*inputs, *ours("forget"), *position], ours("journal", "positions", "rejected")),
+            *topics(
+                [*inputs, *ours("forget", "journal"), *position], ours("journal", "positions", "rejected")
+            ),
             Acl("Read", "Group", settings.topic("ingest")),
             Acl("Write", "TransactionalId", settings.topic("ingest")),
         ],

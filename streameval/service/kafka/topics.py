@@ -9,7 +9,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from streameval.core.errors import StreamevalError, UsageError, unknown
 from streameval.service.kafka import clients
-from streameval.service.kafka.acls import AccessError, require_acls
+from streameval.service.kafka.acls import AccessError
 from streameval.service.kafka.definitions import Definition
 from streameval.service.kafka.definitions import input_topics as input_topics
 from streameval.service.kafka.definitions import our_topics as our_topics
@@ -59,8 +59,6 @@ async def create_missing(
     `inputs_only` is for a replay.
     """
     wanted = {name: topic for name, topic in our_topics(settings).items() if topic.holds or not inputs_only}
-    if inputs_only:
-        await require_acls(settings, ["replay"])
     async with clients.admin(settings) as admin:
         counts = await _partition_counts(admin)
         if not inputs_only:
