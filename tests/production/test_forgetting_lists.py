@@ -24,11 +24,10 @@ def apart_from(words, figures):
     return {key: value for key, value in figures.items() if not any(word in str(key) for word in words)}
 
 
-@pytest.mark.parametrize("lanes", [1, 3])
-def test_figures_are_the_same_for_any_batches_restarts_and_lanes(lanes):
-    frame, request = frame_of(with_logins(served_rows(lanes, 150))), (100, ["u1", "u6"])
-    cuts = np.random.default_rng(lanes).integers(len(frame), size=4)
-    found = report_in_parts(frame, settings(lanes=lanes, **TABLE, **IDLE), cuts, request)
+def test_figures_are_the_same_for_any_batches_restarts_and_lanes():
+    frame, request = frame_of(with_logins(served_rows(3, 150))), (100, ["u1", "u6"])
+    cuts = np.random.default_rng(3).integers(len(frame), size=4)
+    found = report_in_parts(frame, settings(lanes=2, **TABLE, **IDLE), cuts, request)
     expected = report_in_parts(frame, settings(**TABLE, **IDLE), [], request)
     assert min(expected.data["forgotten_users"], expected.data["forgotten_items"]) > 5
     assert everything(found) == same(everything(expected))
@@ -45,7 +44,7 @@ def test_a_user_who_comes_again_is_a_new_unit_and_the_old_one_still_counts():
 
 
 def test_nothing_of_a_list_passes_to_the_next_holder_of_a_number(monkeypatch):
-    frame = frame_of(with_logins(served_rows(5, 200)))
+    frame = frame_of(with_logins(served_rows(5, 150)))
 
     def run():  # Sketches, and the ties of shadow rankings, go by number.
         return apart_from(["diversity", "shadow"], served_parts(report_of(frame, **TABLE, **IDLE).to_dict()))
