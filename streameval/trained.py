@@ -64,7 +64,7 @@ class TrainedModel:
         if self._catalogue is None:
             if exclude_seen:
                 raise UsageError("exclude_seen: an evaluation that ranks nothing keeps no seen items")
-            items = np.arange(len(self._timeline.items))
+            items = np.setdiff1d(np.arange(len(self._timeline.items)), self._timeline.items.free)
         else:
             items = self._catalogue.candidates(number, exclude_seen)
         scores = self._scores(number, items)

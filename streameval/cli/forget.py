@@ -31,6 +31,7 @@ def forget(
         f"their events, in the input topics and {settings.topic('journal')}, and their ids, in "
         f"{settings.topic('forget')} and any alerts and sums, until Kafka deletes those records",
         "what their events taught about items (factors, counts, neighbours), and their share of the figures",
+        "other texts that spell their id, such as event ids, slice values or a model's first error",
         "copies of checkpoints that you have made",
         *([f"whatever your own models have learnt of them: {', '.join(theirs)}"] if theirs else []),
     ]

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from streameval.core.arrays import Array
-from streameval.core.errors import UsageError
-from streameval.core.events import END, SCHEMA, EventBatch, extra_column
+from streameval.core.events import END, EventBatch, extra_column
 from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
-from streameval.core.steps import CLICK, RATING, Steps
+from streameval.core.steps import CLICK, Steps
 from streameval.engine.ledger import Cut, cuts_of
 from streameval.engine.numbered import in_parts, set_aside
 from streameval.engine.protocol.backlog import Contexts
@@ -28,8 +27,6 @@ from streameval.evaluation.settings import Settings
 from streameval.evaluation.sums import LaneSums
 from streameval.evaluation.watch import Watch
 from streameval.metrics.observed import Observed
-from streameval.models.base import ModelSettings
-from streameval.models.kinds.mean import Mean
 from streameval.production.judge import Judge
 from streameval.production.shadow import Probes
 
@@ -245,21 +242,3 @@ class Lane(Stateful):
             own = steps[measure] - (steps["kind"] > CLICK) if measure == "number" else steps[measure]
             places[measure] = np.maximum.accumulate(np.maximum(own, before[measure]))
         return cuts_of(self._windows, places, self._oldest_panes())
-
-
-def warm_up(settings: Settings) -> None:
-    """Compile or load the kernels that these settings use, and check that the models can be saved."""
-    lane = Lane(settings, 0)
-    for name, contestant in list(lane.field.contestants.items()):
-        try:
-            contestant.state()
-        except UsageError as error:
-            raise UsageError(f"models.{name}: {error}") from None
-        if contestant.model.runs_as != "compiled":  # The user's code is not run on made-up events.
-            contestant.model = Mean(ModelSettings(), lane.field.demand)
-    events = {"kind": [RATING, CLICK] * 2, "time": range(4), "user": ["a"] * 4, "item": list("abca")}
-    frame = pl.DataFrame(events | {"rating": [settings.scale()[1], None] * 2})
-    lane.feed(
-        EventBatch(pl.concat([SCHEMA.to_frame(), frame], how="diagonal_relaxed").cast(SCHEMA), last=True)
-    )
-    lane.sums()

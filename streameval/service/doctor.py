@@ -9,7 +9,7 @@ from functools import partial
 from typing import Literal
 
 from streameval.core.errors import StreamevalError
-from streameval.evaluation.lane import warm_up
+from streameval.evaluation.warm_up import warm_up
 from streameval.service.formats.position import find_position
 from streameval.service.http import check_exposure, other_address
 from streameval.service.ingest.intake import record_decoders

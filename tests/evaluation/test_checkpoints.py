@@ -8,7 +8,8 @@ import pytest
 from streameval.core.errors import StreamevalError, UsageError
 from streameval.core.events import EventBatch
 from streameval.evaluation.checkpoints import Checkpoints
-from streameval.evaluation.lane import Lane, warm_up
+from streameval.evaluation.lane import Lane
+from streameval.evaluation.warm_up import warm_up
 from tests.streams import settings, stream
 
 

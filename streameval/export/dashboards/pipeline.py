@@ -91,6 +91,12 @@ def _roles() -> list[Panel]:
                 for role in ("ingest", "evaluate", "export")
             },
         ),
+        Panel(
+            "Entries held",
+            "What lane 0 holds of each kind. One that rises for ever wants forget_users_after or the like.",
+            "count",
+            {"{{buffer}}": by("buffer", "buffer_entries")},
+        ),
         since(
             "Checkpoint age",
             "The work that a crash repeats.",

@@ -13,7 +13,7 @@ from faust.types import TP, StreamT
 from prometheus_client import Metric
 
 from streameval.core.errors import StreamevalError
-from streameval.evaluation.lane import warm_up
+from streameval.evaluation.warm_up import warm_up
 from streameval.service.kafka import clients
 from streameval.service.lanes.bookmark import journal_id, next_number
 from streameval.service.lanes.driver import install_driver
