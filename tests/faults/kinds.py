@@ -104,10 +104,15 @@ def stop_worker(cluster, rng):
 
 @fault
 def restart_broker(cluster, rng):
+    def health():
+        return ingest.get("/healthz")[1]
+
+    ingest = cluster.at_work("ingest", rng)
     cluster.broker.kill()
-    time.sleep(rng.uniform(0, 3))
+    cluster.wait_for(lambda: "ingest has made no progress" in health(), "/healthz to fail")
     cluster.broker.start()
     yield
+    cluster.wait_for(lambda: health() == "ok\n", "/healthz to pass")
 
 
 @fault

@@ -15,8 +15,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streameval.core.settings import parse_section
 from streameval.service.kafka.records import read_tails, send_all
+from streameval.service.kafka.topics import partition_counts
 from streameval.service.settings import ServiceSettings
-from tests.servers.processes import Process, free_ports, http_get
+from tests.servers.processes import Process, free_ports, http_get, wait_for
 
 STREAMEVAL = str(Path(sys.executable).with_name("streameval"))
 
@@ -80,6 +81,16 @@ class Evaluation:
 
     def create_topic(self, name, partitions):
         self.admin(lambda admin: admin.create_topics([NewTopic(name, partitions, 1)]))
+        self.wait_for_partitions(name, partitions)
+
+    def recreate_topic(self, name, partitions):
+        self.delete_topics(name)
+        wait_for(lambda: name not in self.topics(), f"{name} to go")
+        self.create_topic(name, partitions)
+
+    def wait_for_partitions(self, name, count):
+        settings = ServiceSettings(brokers=self.brokers)
+        wait_for(lambda: asyncio.run(partition_counts(settings)).get(name) == count, f"{name}'s partitions")
 
     def delete_topics(self, *names):
         self.admin(lambda admin: admin.delete_topics(list(names)))

@@ -4,17 +4,14 @@ import asyncio
 import dataclasses
 
 import pytest
-from aiokafka import TopicPartition
-from aiokafka.admin import NewPartitions, RecordsToDelete
 from aiokafka.errors import IllegalOperation, ProducerFenced
 
 from streameval.core.errors import UsageError
 from streameval.service.formats.journal import decode_batch
 from streameval.service.formats.position import read_position
 from streameval.service.ingest.term import open_term
-from streameval.service.kafka.topics import create_missing, partition_counts
+from streameval.service.kafka.topics import create_missing
 from streameval.service.settings import ServiceSettings
-from tests.servers.processes import wait_for
 
 
 @pytest.fixture
@@ -47,18 +44,16 @@ def journal_items(evaluation):
     return "".join(sorted(item for entry in entries for item in entry.batch.events["item"]))
 
 
-def test_deleted_records_are_counted_and_a_new_partition_is_read_from_its_start(evaluation, settings, caplog):
+@pytest.mark.parametrize("items", ["c", "cd", "cde"], ids=["shorter", "as long", "longer"])
+def test_a_topic_that_was_made_anew_meanwhile_is_read_from_its_start(evaluation, settings, items):
     topic = evaluation.topic("clicks")
     click(evaluation, "ab")
     asyncio.run(ingest_up_to(settings, [2]))
-    click(evaluation, "cdef")
-    evaluation.admin(lambda admin: admin.delete_records({TopicPartition(topic, 0): RecordsToDelete(5)}))
-    evaluation.admin(lambda admin: admin.create_partitions({topic: NewPartitions(2)}))
-    wait_for(lambda: asyncio.run(partition_counts(settings))[topic] == 2, "the new partition")
-    click(evaluation, "g", partition=1)
-    assert asyncio.run(ingest_up_to(settings, [6, 1])).lost == 3
-    assert "Kafka deleted offsets 2 to 4" in caplog.text
-    assert journal_items(evaluation) == "abfg"
+    evaluation.recreate_topic(topic, 2)
+    click(evaluation, items)
+    (gap,) = asyncio.run(ingest_up_to(settings, [len(items), 0])).gaps.latest
+    assert gap.summary.startswith(f"{topic} was deleted and made anew")
+    assert journal_items(evaluation) == "ab" + items
 
 
 def test_an_ingest_that_wakes_after_being_replaced_writes_nothing(evaluation, settings):

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.servers.evaluation import Evaluation
 from tests.service.logs import START, assert_same_figures, write_log
 
 SETTINGS = """
@@ -33,12 +32,8 @@ def replay_for(evaluation, log, seconds):
     return evaluation.start("replay", log, "--speed", EVENTS / 10 / seconds)
 
 
-def accepted(server):
-    return server.value("streameval_events_total", status="accepted") or 0
-
-
 def wait_for_more(server, than):
-    return server.wait_for(lambda: accepted(server) > than and accepted(server), f"more than {than} events")
+    return server.wait_for(lambda: server.accepted() > than and server.accepted(), f"more than {than} events")
 
 
 def assert_equals_the_file(evaluation, server, log):
@@ -54,9 +49,9 @@ def test_a_stop_and_a_kill(evaluation, log):
     assert server.stop() == 0
 
     server = evaluation.serve().ready()
-    assert accepted(server) >= before_stop
+    assert server.accepted() >= before_stop
     assert "lane 0 starts at batch 0\n" not in server.log()
-    wait_for_more(server, accepted(server))
+    wait_for_more(server, server.accepted())
     server.wait_for(lambda: server.value("streameval_evaluate_checkpoint_timestamp_seconds"), "a checkpoint")
     server.kill()
 
@@ -67,37 +62,3 @@ def test_a_stop_and_a_kill(evaluation, log):
     changed = evaluation.run("serve", "--listen", "127.0.0.1:0", "--set", "k=[3]")
     assert changed.returncode == 2
     assert "other settings for k" in changed.stderr.splitlines()[-1]
-
-
-def test_a_standby_takes_over_ingest_and_lanes_from_a_killed_worker(evaluation, log):
-    evaluation.configure(f"lanes = 2\n{SETTINGS}")
-    export = evaluation.serve("--role", "export")
-    workers = [evaluation.serve("--role", "ingest", "--role", "evaluate") for _ in range(2)]
-
-    def have_shared_out():
-        lanes = [worker.get("/metrics")[1].count("streameval_evaluate_lag_records{") for worker in workers]
-        return lanes == [1, 1] and sorted(worker.value("streameval_ingest_active") for worker in workers) == [
-            0,
-            1,
-        ]
-
-    export.wait_for(have_shared_out, "one lane each, and one active ingest")
-    replay_for(evaluation, log, seconds=4)
-    wait_for_more(export, 0)
-    next(worker for worker in workers if worker.value("streameval_ingest_active")).kill()
-    assert_equals_the_file(evaluation, export, log)
-
-
-def test_a_broker_restart(own_broker, tmp_path, log):
-    with Evaluation(own_broker.address, tmp_path) as evaluation:
-        evaluation.configure(f'stalled_after = "2s"\n{SETTINGS}')
-        server = evaluation.serve()
-        replay_for(evaluation, log, seconds=5)
-        wait_for_more(server, 0)
-        own_broker.kill()
-        server.wait_for(
-            lambda: "ingest has made no progress" in server.get("/healthz")[1], "/healthz to fail"
-        )
-        own_broker.start()
-        assert_equals_the_file(evaluation, server, log)
-        server.wait_for(lambda: server.get("/healthz")[0] == 200, "/healthz to pass")
