@@ -36,7 +36,7 @@ def main(options, directory):
             events=options.events,
             lanes=options.lanes,
             seed=options.seed,
-            checkpoint_every="3s",
+            checkpoint_seconds=6,
             tell=tell,
         )
     (directory / "reports.json").write_text(json.dumps(outcome._asdict()))

@@ -1,8 +1,9 @@
-"""A process for each role, with standbys. Nothing restarts one that fails: that is a finding."""
+"""A process for each role, with standbys. One that ends by itself is replaced, and is a finding."""
 
 from tests.servers.processes import wait_for
 
 _PATIENCE = 600
+_MOST_FAILURES = 10
 
 
 class Cluster:
@@ -10,7 +11,7 @@ class Cluster:
         self.evaluation, self.settings, self.broker, self.feed = evaluation, settings, broker, feed
         self.state = evaluation.directory / settings.state / settings.name
         self.running = {"ingest": [], "evaluate": [], "export": []}
-        self.damaged = set()
+        self.damaged, self.failures = set(), []
         for role in ("ingest", "evaluate", "export", "ingest", "evaluate"):
             self.start(role)
 
@@ -30,15 +31,18 @@ class Cluster:
 
     def wait_for(self, condition, what, **options):
         def check():
-            for server in self._servers():
-                server.check_alive(what)
+            for role, servers in self.running.items():
+                for server in [each for each in servers if each.child.poll() is not None]:
+                    self.failures.append(f"{role} ended with {server.child.returncode}:\n{server.log()}")
+                    assert len(self.failures) < _MOST_FAILURES, "\n".join(self.failures)
+                    self.replace(role, server)
             return condition()
 
         def state():
             logs = (f"--- {server.log_file}\n{server.log()[-1500:]}" for server in self._servers())
             return "\n".join([what, *logs])
 
-        return wait_for(check, state, **{"seconds": _PATIENCE, "interval": 0.2} | options)
+        return wait_for(check, state, **{"seconds": _PATIENCE, "interval": 0.25} | options)
 
     def at_work(self, role, rng):
         """A process that has work of this role, and is no standby."""
@@ -51,14 +55,16 @@ class Cluster:
             self.wait_for(lambda: list(filter(has_work, self.running[role])), f"{role} to work")
         )
 
-    def wait_for_standby(self, role):
-        self.wait_for(
-            lambda: sum(server.get("/readyz")[0] == 200 for server in self.running[role]) > 1, "a standby"
-        )
+    def wait_until_ready(self, *roles):
+        def are_ready():
+            return all(each.get("/readyz")[0] == 200 for role in roles for each in self.running[role])
+
+        self.wait_for(are_ready, "/readyz", interval=0.4)
 
     def wait_for_new_events(self):
         """Until the figures count an event that has yet to be sent."""
         sent = self.feed.sent
+        self.feed.hurry()
         self.wait_for(lambda: self.export.accepted() > sent, f"more than {sent} events")
 
     def checkpoints(self, lane):

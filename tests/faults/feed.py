@@ -2,15 +2,15 @@
 
 import asyncio
 import threading
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 
 from streameval.service.kafka import clients
 from streameval.service.kafka.records import send_all
 from streameval.service.kafka.topics import create_missing, input_topics, partition_counts, partitions_of
 from streameval.service.replay import Writer, open_for_replay
 
-_PAUSE_SECONDS = 0.4
-_SHARE_PER_PAUSE = 0.06
+_SHARE_PER_PAUSE = 0.4
+_LEAST_AT_ONCE = 5
 _MOST_AT_ONCE = 50_000
 
 
@@ -30,10 +30,10 @@ class _UnrulyWriter(Writer):
 
 
 class Feed:
-    """Sends a small share of what is left of its allowance at a time, so events never stop coming."""
+    """Sends a share of what is left of its allowance after each pause, so events never stop coming."""
 
-    def __init__(self, settings, log_file):
-        self._settings, self._log_file = settings, log_file
+    def __init__(self, settings, log_file, pause):
+        self._settings, self._log_file, self._pause = settings, log_file, pause
         self.sent = self.allowed = self.redelivered = 0
 
     def __enter__(self):
@@ -56,6 +56,10 @@ class Feed:
         self._loop.call_soon_threadsafe(self._sending.cancel)
         self._stack.close()
 
+    def hurry(self):
+        """End the pause."""
+        self._loop.call_soon_threadsafe(self._hurried.set)
+
     def withhold(self, partition):
         self._call(self._in_turn(self._withhold(partition)))
 
@@ -72,6 +76,7 @@ class Feed:
 
     def finish(self):
         self.allowed = float("inf")
+        self.hurry()
         self._call(asyncio.wait_for(self._sending, None))
 
     def _call(self, work):
@@ -82,7 +87,7 @@ class Feed:
             await work
 
     async def _start(self, batches):
-        settings, self._turn = self._settings, asyncio.Lock()
+        settings, self._turn, self._hurried = self._settings, asyncio.Lock(), asyncio.Event()
         await create_missing(settings, inputs_only=True)
         self.partitions = partitions_of(input_topics(settings), await partition_counts(settings))
         producer = await self._clients.enter_async_context(
@@ -94,7 +99,8 @@ class Feed:
     async def _send(self, batches):
         for batch in batches:
             while batch.height:
-                count = int(min(batch.height, max(1, (self.allowed - self.sent) * _SHARE_PER_PAUSE)))
+                share = (self.allowed - self.sent) * _SHARE_PER_PAUSE
+                count = int(min(batch.height, max(_LEAST_AT_ONCE, share)))
                 events, batch = batch[:count], batch[count:]
                 async with self._turn:
                     if not self.sent:
@@ -102,7 +108,9 @@ class Feed:
                     await self._writer.send(events)
                     await self._writer.mark("heartbeat", events["time"][-1])
                 self.sent += count
-                await asyncio.sleep(_PAUSE_SECONDS if batch.height else 0)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._hurried.wait(), self._pause if batch.height else 0.001)
+                self._hurried.clear()
         await self._writer.finish()
 
     async def _withhold(self, partition):

@@ -65,7 +65,7 @@ def kill_in_a_checkpoint(cluster, rng):
 
 
 def _freeze(cluster, rng, role):
-    cluster.wait_for_standby(role)
+    cluster.wait_until_ready(role)
     frozen = cluster.at_work(role, rng)
     frozen.child.send_signal(signal.SIGSTOP)
     yield
@@ -84,7 +84,8 @@ def freeze_worker(cluster, rng):
 
 @fault
 def start_worker(cluster, rng):
-    cluster.start("evaluate").ready()
+    cluster.start("evaluate")
+    cluster.wait_until_ready("evaluate")
     yield
     if len(workers := cluster.running["evaluate"]) > _MOST_WORKERS:
         assert workers.pop(0).stop() == 0
@@ -92,7 +93,7 @@ def start_worker(cluster, rng):
 
 @fault
 def stop_worker(cluster, rng):
-    cluster.wait_for_standby("evaluate")
+    cluster.wait_until_ready("evaluate")
     worker = cluster.at_work("evaluate", rng)
     cluster.running["evaluate"].remove(worker)
     worker.child.terminate()
@@ -107,6 +108,7 @@ def restart_broker(cluster, rng):
     def health():
         return ingest.get("/healthz")[1]
 
+    cluster.wait_until_ready(*cluster.running)  # One that starts without a broker says so, and exits.
     ingest = cluster.at_work("ingest", rng)
     cluster.broker.kill()
     cluster.wait_for(lambda: "ingest has made no progress" in health(), "/healthz to fail")
@@ -130,7 +132,8 @@ def full_disk(cluster, rng):
         series = "streameval_evaluate_checkpoint_timestamp_seconds"
         return not failing() and any((each.value(series) or 0) > freed_at for each in workers)
 
-    workers = [worker.ready() for worker in cluster.running["evaluate"]]
+    cluster.wait_until_ready("evaluate")
+    workers = cluster.running["evaluate"]
     limit(max(each.log_file.stat().st_size for each in workers) + 20_000)
     assert "File too large" in cluster.wait_for(failing, "a checkpoint to fail")[0].log()
     yield

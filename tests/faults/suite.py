@@ -36,10 +36,12 @@ kind = "transitions"
 class Outcome(NamedTuple):
     served: dict
     direct: dict
+    failures: list[str]
 
     def check(self):
         assert_same_figures(self.served, self.direct)
         assert self.served["completeness"]["gaps"] == []
+        assert not self.failures, "\n".join(self.failures)
 
 
 def random_faults(count, seed):
@@ -59,20 +61,21 @@ def write_shop(path, events, seed):
     return path
 
 
-def suffer(broker, directory, faults, *, events, lanes, seed, checkpoint_every="1s", tell=lambda *_: None):
+def suffer(broker, directory, faults, *, events, lanes, seed, checkpoint_seconds=1, tell=lambda *_: None):
     """`tell` is given each fault, and the seconds from its harm until the figures counted a new event."""
     rng, log = random.Random(seed), write_shop(directory / "shop.parquet", events, seed)
     with Evaluation(broker.address, directory) as evaluation:
-        evaluation.configure(f'lanes = {lanes}\ncheckpoint_every = "{checkpoint_every}"\n{SETTINGS}')
+        evaluation.configure(f'lanes = {lanes}\ncheckpoint_every = "{checkpoint_seconds}s"\n{SETTINGS}')
         for topic in ("ratings", "clicks"):
             evaluation.create_topic(evaluation.topic(topic), 2)
         settings = evaluation.settings()
         evaluating = evaluation.start("evaluate", log, "--set", "lanes=1", "--json", "direct.json")
-        with Feed(settings, log) as feed:
+        with Feed(settings, log, pause=checkpoint_seconds / 2) as feed:
             cluster = Cluster(evaluation, settings, broker, feed)
             cluster.wait_for_new_events()
             for done, name in enumerate(faults):
                 feed.allowed = events * (done + 1) / (len(faults) + 1)
+                feed.hurry()  # So that the fault finds the roles at work.
                 time.sleep(rng.uniform(0, 1))
                 with FAULTS[name](cluster, random.Random(rng.random())):
                     harmed_at = time.monotonic()
@@ -84,4 +87,4 @@ def suffer(broker, directory, faults, *, events, lanes, seed, checkpoint_every="
         for count in ("read", "duplicate"):
             direct["events"][count] += feed.redelivered
         cluster.wait_for(lambda: cluster.export.accepted() >= events, "the last event")
-        return Outcome(cluster.export.report_after(direct["events"]["read"]), direct)
+        return Outcome(cluster.export.report_after(direct["events"]["read"]), direct, cluster.failures)

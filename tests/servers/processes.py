@@ -79,10 +79,6 @@ class Process:
     def log(self):
         return self.log_file.read_text(errors="replace")
 
-    def check_alive(self, awaited):
-        if self.child.poll() is not None:
-            raise RuntimeError(f"exit {self.child.returncode} while waiting for {awaited}:\n{self.log()}")
-
     def open_files(self):
         return {Path(file.path) for file in psutil.Process(self.child.pid).open_files()}
 
@@ -90,7 +86,8 @@ class Process:
         """As `wait_for`, but fails at once, with the log, if the process ends."""
 
         def check():
-            self.check_alive(what)
+            if self.child.poll() is not None:
+                raise RuntimeError(f"exit {self.child.returncode} while waiting for {what}:\n{self.log()}")
             return condition()
 
         return wait_for(check, lambda: f"{what}\n{self.log()}", **options)
