@@ -88,7 +88,7 @@ def main(count, items):
             whole = export.report_after(count)
         with Evaluation(brokers, Path(scratch)) as evaluation:
             export, workers, shared = work_off(evaluation, LANES, count)
-            assert_same_figures(export.report_after(count), whole)
+            assert_same_figures(export.report_after(count), whole | {"name": evaluation.name})
             wait_for_checkpoints(export, workers)
             waits = [take_over(evaluation, export, worker) for worker in workers[1:]]
     print(f"{count:,} clicks of {USERS:,} users on {items:,} items, implicit_mf with 32 factors")

@@ -10,7 +10,7 @@ import itertools
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from typing import Literal
 
 import msgspec
@@ -38,7 +38,7 @@ _TAIL_RECORDS = 200
 _MOST_OFF_SCALE = 0.05
 _PACE_SECONDS = 0.05
 _HEARTBEAT_SECONDS = 1.0
-_DELIVERY_SECONDS = 120  # The producer itself would retry for ever.
+_DELIVERY_SECONDS = 300  # The producer itself would retry for ever.
 
 
 @contextmanager
@@ -112,7 +112,7 @@ async def _replay(
     await _refuse_to_go_back(settings, position, partitions, start, log.has_times)
     async with (
         clients.consumer(settings) as consumer,
-        clients.producer(settings, compression_type="snappy") as producer,
+        replay_producer(settings) as producer,
     ):
         consumer.assign(partitions)
         # More than any earlier replay's number, and than any sequence number that it used.
@@ -130,6 +130,11 @@ async def _replay(
                 await asyncio.wait_for(writer.finish(), 3)
             raise
         await asyncio.wait_for(writer.finish(), _DELIVERY_SECONDS)
+
+
+def replay_producer(settings: ServiceSettings) -> AbstractAsyncContextManager[AIOKafkaProducer]:
+    """By default it would give up on a broker that takes over 40 s to restart, and a replay cannot resume."""
+    return clients.producer(settings, compression_type="snappy", request_timeout_ms=_DELIVERY_SECONDS * 1000)
 
 
 async def _refuse_to_go_back(

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from streameval.service.kafka import clients
 from streameval.service.kafka.records import send_all
 from streameval.service.kafka.topics import create_missing, input_topics, partition_counts, partitions_of
-from streameval.service.replay import Writer, open_for_replay
+from streameval.service.replay import Writer, open_for_replay, replay_producer
 
 _SHARE_PER_PAUSE = 0.4
 _LEAST_AT_ONCE = 5
@@ -58,6 +58,8 @@ class Feed:
 
     def hurry(self):
         """End the pause."""
+        if self._sending.done():
+            self._sending.result()
         self._loop.call_soon_threadsafe(self._hurried.set)
 
     def withhold(self, partition):
@@ -90,9 +92,7 @@ class Feed:
         settings, self._turn, self._hurried = self._settings, asyncio.Lock(), asyncio.Event()
         await create_missing(settings, inputs_only=True)
         self.partitions = partitions_of(input_topics(settings), await partition_counts(settings))
-        producer = await self._clients.enter_async_context(
-            clients.producer(settings, compression_type="snappy")
-        )
+        producer = await self._clients.enter_async_context(replay_producer(settings))
         self._writer = _UnrulyWriter(settings, producer, self.partitions, 1)
         self._sending = asyncio.create_task(self._send(batches))
 

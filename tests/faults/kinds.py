@@ -159,7 +159,7 @@ def _damage(cluster, rng, spoil):
         cluster.replace("evaluate", worker)
     yield
     (first, *_) = cluster.wait_for(noticed, "the damage to be logged")
-    assert first.value("streameval_evaluate_damaged_checkpoints_total") >= 1
+    cluster.wait_for(lambda: first.value("streameval_evaluate_damaged_checkpoints_total"), "its count")
 
 
 @fault

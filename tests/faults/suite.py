@@ -23,6 +23,7 @@ exclude_seen = true
 windows = ["10000 events", "1d"]
 detectors = true
 compare_delayed = false
+dedupe_horizon = 200000
 stalled_after = "2s"
 [models.biased]
 kind = "biased_mf"
