@@ -52,7 +52,9 @@ def work_off(evaluation, lanes, count):
     evaluation.succeed("replay", "clicks.parquet")
     export = evaluation.serve("--role", "export")
     workers = [evaluation.serve("--role", "evaluate") for _ in range(lanes)]
-    export.wait_for(lambda: all(len(lanes_of(each)) == 1 for each in workers), "a lane each", seconds=PATIENCE)
+    export.wait_for(
+        lambda: all(len(lanes_of(each)) == 1 for each in workers), "a lane each", seconds=PATIENCE
+    )
     before = cpu_seconds(workers)
     evaluation.serve("--role", "ingest")
     export.wait_for(lambda: export.accepted() == count, "the backlog", seconds=PATIENCE, interval=0.5)
@@ -63,8 +65,10 @@ def wait_for_checkpoints(export, workers):
     """Or a take-over would be timed with the whole backlog, which the lane would have to work off again."""
     series, now = "streameval_evaluate_checkpoint_timestamp_seconds", time.time()
     export.wait_for(
-        lambda: all(each.value > now for worker in workers for each in worker.samples(series))
-        and sum(len(worker.samples(series)) for worker in workers) == LANES,
+        lambda: (
+            all(each.value > now for worker in workers for each in worker.samples(series))
+            and sum(len(worker.samples(series)) for worker in workers) == LANES
+        ),
         "checkpoints",
         seconds=PATIENCE,
         interval=1,

@@ -119,7 +119,10 @@ def test_topics_change_under_a_running_service(evaluation, shop, rate):
 
 def test_topics_change_while_the_lanes_are_down(evaluation, shop, rate):
     topic = evaluation.topic("journal")
-    rest, worker = evaluation.serve("--role", "ingest", "--role", "export"), evaluation.serve("--role", "evaluate")
+    rest, worker = (
+        evaluation.serve("--role", "ingest", "--role", "export"),
+        evaluation.serve("--role", "evaluate"),
+    )
     rate(10)
     assert gaps_after(rest, 10) == []
     reached = max(journal(evaluation))

@@ -1,3 +1,6 @@
+import asyncio
+import dataclasses
+
 import polars as pl
 import pytest
 
@@ -7,7 +10,11 @@ from streameval.core.settings import parse_section
 from streameval.evaluation.report import build_report
 from streameval.evaluation.sums import decode_sums
 from streameval.service.formats.journal import Place, decode_batch, encode_transaction
+from streameval.service.kafka import clients
+from streameval.service.kafka.topics import create_missing
+from streameval.service.lanes.bookmark import journal_id
 from streameval.service.lanes.follower import Follower
+from streameval.service.lanes.runner import LaneRunner
 from streameval.service.settings import ServiceSettings
 
 
@@ -18,6 +25,10 @@ def settings(tmp_path):
 
 
 def record(number, journal=1):
+    return decode_batch(encoded(number, journal))
+
+
+def encoded(number, journal=1):
     """A thousand ratings, of which the watermark releases all but the last."""
     times = range(1000 * number, 1000 * number + 1000)
     rows = [
@@ -25,7 +36,7 @@ def record(number, journal=1):
     ]
     events = pl.DataFrame(rows, schema=SCHEMA | ARRIVAL_SCHEMA, orient="row")
     (value,) = encode_transaction(EventBatch(events, times[-1], rejected=2), Place(journal, number), 0.0)
-    return decode_batch(value)
+    return value
 
 
 def test_a_lane_goes_on_from_its_checkpoint_and_not_from_what_it_applied_after(settings):
@@ -56,3 +67,21 @@ def test_another_journal_stops_the_lane(settings):
     follower.apply(0, record(0))
     with pytest.raises(StreamevalError, match="another journal"):
         follower.skipped_before(record(1, journal=2))
+
+
+def test_batches_that_faust_drops_are_fetched_again_and_are_no_gap(settings, evaluation):
+    async def deliver(offsets):
+        async with clients.producer(settings) as producer:
+            follower = Follower(settings, 0, await journal_id(settings, producer))
+            runner = LaneRunner(settings, 0, follower, producer)
+            for offset in offsets:
+                assert await runner.accept(offset)
+                await runner.apply(offset, encoded(offset))
+            return follower.snapshot()
+
+    settings = dataclasses.replace(settings, name=evaluation.name, brokers=evaluation.brokers)
+    asyncio.run(create_missing(settings))
+    evaluation.send(evaluation.topic("journal"), map(encoded, range(7)))
+    snapshot = asyncio.run(deliver([2, 3, 6]))
+    assert snapshot.stamp.gaps.count == 0
+    assert build_report(settings, [decode_sums(snapshot.sums)]).events["accepted"] == 6999

@@ -1,10 +1,11 @@
 """A lane's place in the journal. Batch numbers say what comes next; an offset only says where to look."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from streameval.core.events import SECOND
@@ -58,15 +59,27 @@ async def journal_id(settings: ServiceSettings, producer: AIOKafkaProducer) -> s
         await asyncio.sleep(0.5)
 
 
+async def read_between(
+    settings: ServiceSettings, partition: TopicPartition, start: int, stop: int | None = None
+) -> AsyncGenerator[ConsumerRecord, None]:
+    """What Kafka still holds of these offsets, a fetch at a time."""
+    async with clients.consumer(settings, auto_offset_reset="earliest", fetch_max_wait_ms=20) as consumer:
+        consumer.assign([partition])
+        consumer.seek(partition, start)
+        stop = (await consumer.end_offsets([partition]))[partition] if stop is None else stop
+        while await consumer.position(partition) < stop:
+            for record in (await consumer.getmany(timeout_ms=50)).get(partition, ()):
+                if record.offset < stop:
+                    yield record
+
+
 async def first_common_batch(settings: ServiceSettings) -> int:
     """The first that every lane can still read. Kafka trims each partition by itself."""
-    partitions = [TopicPartition(settings.topic("journal"), lane) for lane in range(settings.lanes)]
-    async with clients.consumer(settings, auto_offset_reset="earliest", fetch_max_wait_ms=20) as consumer:
-        consumer.assign(partitions)
-        numbers = [0]
-        for partition, end in (await consumer.end_offsets(partitions)).items():
-            while await consumer.position(partition) < end:
-                if fetched := await consumer.getmany(partition, timeout_ms=50, max_records=1):
-                    numbers.append(decode_batch(fetched[partition][0].value).place.number)
-                    break
-        return max(numbers)
+    numbers = [0]
+    for lane in range(settings.lanes):
+        async with aclosing(
+            read_between(settings, TopicPartition(settings.topic("journal"), lane), 0)
+        ) as held:
+            if first := await anext(held, None):
+                numbers.append(decode_batch(first.value).place.number)
+    return max(numbers)

@@ -5,14 +5,15 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import aclosing
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from streameval.core.errors import StreamevalError
 from streameval.service.formats.journal import JournalBatch, decode_batch
 from streameval.service.formats.sums import Snapshot, split_snapshot
-from streameval.service.lanes.bookmark import first_common_batch, journal_id
+from streameval.service.lanes.bookmark import first_common_batch, journal_id, read_between
 from streameval.service.lanes.follower import Follower
 from streameval.service.lanes.gathering import Gathering
 from streameval.service.lanes.saver import Saver
@@ -71,27 +72,47 @@ class LaneRunner:
 
     async def apply(self, offset: int, value: bytes | None) -> None:
         try:
-            entry, gathering = await asyncio.to_thread(decode_batch, value), self.gathering
-            is_after_gap = False
-            if not gathering.admits(entry):
-                await self._apply_gathered()
-                if not await self._is_wanted(entry):
-                    self.follower.pass_over(offset)
-                    return
-                is_after_gap = self.follower.skipped_before(entry) > 0
-            gathering.add(offset, entry)
-            is_behind = self.end_offset - offset > _BEHIND_OFFSETS
-            is_shown = self._is_shown(entry, is_behind) or is_after_gap
-            if is_shown or not is_behind or gathering.fill() >= 1:
-                await self._apply_gathered()
-                if is_shown:
-                    await self._publish()
-                await self.saver.save_if_due()
+            entry = await asyncio.to_thread(decode_batch, value)
+            if self._skipped_before(entry) > 0 and entry.place.number >= self._resume_at:
+                await self._fetch_skipped(offset)
+            await self._take(offset, entry)
         except BaseException:
             self._failed = True
             raise
         finally:
             self._turn.release()
+
+    def _skipped_before(self, entry: JournalBatch) -> int:
+        return self.follower.skipped_before(entry) - len(self.gathering.entries)
+
+    async def _fetch_skipped(self, offset: int) -> None:
+        """Faust can drop a fetch in a rebalance. Only what Kafka itself lacks is a gap."""
+        await self._check_topic()
+        partition = TopicPartition(self._settings.topic("journal"), self._number)
+        async with aclosing(read_between(self._settings, partition, self.follower.offset, offset)) as records:
+            async for record in records:
+                await self._take(record.offset, await asyncio.to_thread(decode_batch, record.value))
+
+    async def _take(self, offset: int, entry: JournalBatch) -> None:
+        is_after_gap = False
+        if not self.gathering.admits(entry):
+            await self._apply_gathered()
+            if not await self._is_wanted(entry):
+                self.follower.pass_over(offset)
+                return
+            is_after_gap = self._skipped_before(entry) > 0
+        self.gathering.add(offset, entry)
+        is_behind = self.end_offset - offset > _BEHIND_OFFSETS
+        is_shown = self._is_shown(entry, is_behind) or is_after_gap
+        if is_shown or not is_behind or self.gathering.fill() >= 1:
+            await self._apply_gathered()
+            if is_shown:
+                await self._publish()
+            await self.saver.save_if_due()
+
+    async def _check_topic(self) -> None:
+        if await journal_id(self._settings, self._producer) != self.follower.topic_id:
+            raise StreamevalError("the journal has been made anew, and must be read from its start")
 
     async def _apply_gathered(self) -> None:
         if self.gathering.entries:
@@ -101,12 +122,11 @@ class LaneRunner:
 
     async def _is_wanted(self, entry: JournalBatch) -> bool:
         """Not a repeat, nor, after a gap, a batch that Kafka has already taken from another lane."""
-        if (skipped := self.follower.skipped_before(entry)) <= 0:
+        if (skipped := self._skipped_before(entry)) <= 0:
             return skipped == 0
         if self._resume_at <= entry.place.number - skipped:
             self._resume_at = await first_common_batch(self._settings)
-            if await journal_id(self._settings, self._producer) != self.follower.topic_id:
-                raise StreamevalError("the journal has been made anew, and must be read from its start")
+            await self._check_topic()
         return entry.place.number >= self._resume_at
 
     async def tidy(self) -> None:
