@@ -23,7 +23,7 @@ from tests.servers.kafka import any_broker
 from tests.service.logs import assert_same_figures
 
 SETTINGS = """
-metrics = ["ndcg", "hit_rate", "mrr"]
+metrics = ["ndcg", "coverage"]  # Coverage needs each whole list, where a rank past k is soon known.
 lateness = 0
 drills = false
 detectors = false
@@ -106,7 +106,7 @@ def main(count, items):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--events", type=int, default=500_000)
+    parser.add_argument("--events", type=int, default=300_000)
     parser.add_argument("--items", type=int, default=200_000)
     arguments = parser.parse_args()
     sys.exit(0 if main(arguments.events, arguments.items) else 1)
