@@ -23,7 +23,7 @@ from tests.servers.kafka import any_broker
 from tests.service.logs import assert_same_figures
 
 SETTINGS = """
-metrics = ["ndcg", "coverage"]  # Coverage needs each whole list, where a rank past k is soon known.
+metrics = ["ndcg", "item_coverage"]  # Coverage needs whole lists; a rank past k is soon known.
 lateness = 0
 drills = false
 detectors = false
