@@ -1,5 +1,6 @@
 """`streameval backfill`"""
 
+import dataclasses
 import time
 from pathlib import Path
 from typing import Annotated
@@ -7,8 +8,8 @@ from typing import Annotated
 import typer
 
 from streameval.cli import options
-from streameval.cli.evaluate import Models, opened, run, with_models
 from streameval.cli.progress import say
+from streameval.cli.running import opened, run
 
 
 def backfill(
@@ -17,15 +18,13 @@ def backfill(
     retention: Annotated[
         str, typer.Option(metavar="TIME", help="How long that Prometheus keeps samples, as in 400d or 2y.")
     ] = "15d",
-    model: Models = None,
+    model: options.Models = None,
     columns: options.Columns = None,
     config: options.Config = None,
     name: options.Name = None,
     overrides: options.Overrides = None,
 ) -> None:
     """Evaluate a log, and put its figures into Prometheus at the times of its events."""
-    import dataclasses
-
     from streameval.core.events import SECOND
     from streameval.evaluation.history import History, time_range
     from streameval.evaluation.settings import STREAM_WINDOWS
@@ -39,7 +38,7 @@ def backfill(
     from streameval.export.openmetrics import OpenMetrics
     from streameval.sources.times import show_time
 
-    settings = with_models(options.load(config, overrides, name=name, columns=columns), model or [])
+    settings = options.load(config, overrides, name=name, columns=columns).with_models(model or [])
     # The windows are those of `serve`, so that its series go on from these.
     windows = STREAM_WINDOWS if settings.windows is None else settings.windows
     settings = dataclasses.replace(settings, windows=windows, compare_delayed=False, thresholds=[])

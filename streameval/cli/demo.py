@@ -3,13 +3,14 @@
 import itertools
 import shlex
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from streameval.cli.evaluate import exit_if_missed, opened, run
-from streameval.cli.options import Config, Name, Overrides
+from streameval.cli.options import Config, Name, Overrides, checked, given
+from streameval.cli.running import exit_if_missed, opened, run
 from streameval.core.errors import UsageError
 
 _EVENTS, _USERS = 300_000, 6000
@@ -41,22 +42,17 @@ def demo(
     overrides: Overrides = None,
 ) -> None:
     """Evaluate a generated shop, with a taste drift and an attack. Needs no broker."""
-    from contextlib import nullcontext
-
     from streameval.cli.demo_lists import show_served_lists
     from streameval.cli.live_page import LivePage
     from streameval.cli.table import print_lines, print_report
-    from streameval.core.settings import parse_section
     from streameval.evaluation.history import History
-    from streameval.evaluation.settings_file import read_settings
     from streameval.export.page import render_page
-    from streameval.service.settings import ServiceSettings
     from streameval.sources.simulator import Shilling, Shop, TasteDrift
     from streameval.sources.template import settings_text
 
-    given = read_settings(config, overrides or []) | ({} if name is None else {"name": name})
-    table = _SETTINGS | ({"drills": False} if "holdout" in given else {}) | given
-    settings = parse_section(ServiceSettings, table)
+    chosen = given(config, overrides, name=name)
+    table = _SETTINGS | ({"drills": False} if "holdout" in chosen else {}) | chosen
+    settings = checked(table)
     # Late enough that the models have learnt the tastes that change.
     drift, attack = TasteDrift(at=0.65, users=0.8), Shilling(at=0.87)
     with LivePage(listen) if listen else nullcontext() as live:

@@ -1,20 +1,15 @@
 """`streameval doctor`"""
 
-from typing import Annotated
-
 import typer
 
 from streameval.cli import options
-from streameval.cli.serve import Listen, RoleName, State
 
 
 def doctor(
     brokers: options.Brokers = None,
-    listen: Listen = None,
-    state: State = None,
-    role: Annotated[
-        list[RoleName] | None, typer.Option(help="Check only for this role. Repeatable; default all three.")
-    ] = None,
+    listen: options.Listen = None,
+    state: options.State = None,
+    role: options.Roles = None,
     config: options.Config = None,
     name: options.Name = None,
     overrides: options.Overrides = None,
@@ -27,7 +22,7 @@ def doctor(
 
     announce_compiling()
     failed = False
-    for finding in examine(settings.for_stream(), role or list(RoleName)):
+    for finding in examine(settings.for_stream(), role or list(options.RoleName)):
         typer.echo(printable(f"{finding.verdict:<4}  {finding.subject}: {finding.text}"))
         failed |= finding.verdict == "FAIL"
     raise typer.Exit(int(failed))

@@ -2,33 +2,16 @@
 
 import dataclasses
 import json
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from streameval.cli.options import Columns, Config, Files, Name, Overrides, load
-from streameval.cli.progress import announce_compiling, progress_bar, say
+from streameval.cli.options import Columns, Config, Files, Models, Name, Overrides, load
+from streameval.cli.running import exit_if_missed, opened, run
 from streameval.core.errors import UsageError
 
-if TYPE_CHECKING:
-    from streameval.evaluation.history import History
-    from streameval.evaluation.report import Report
-    from streameval.evaluation.settings import Settings
-    from streameval.sources.log import Log
-
 STDOUT = Path("-")
-THRESHOLD_MISSED = 3
-
-Models = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="KIND", help="A built-in kind, a model in the settings, or module:factory. Repeatable."
-    ),
-]
 
 
 def evaluate(
@@ -64,7 +47,7 @@ def evaluate(
     from streameval.export.verdicts import across_logs
     from streameval.sources.log import expand
 
-    settings = with_models(load(config, overrides, name=name, columns=columns), model or [])
+    settings = load(config, overrides, name=name, columns=columns).with_models(model or [])
     settings = dataclasses.replace(settings, drills=settings.drills or True) if drills else settings
     paths = expand(files)
     if each and (html or openmetrics or outcomes):
@@ -99,48 +82,11 @@ def evaluate(
         text = (
             json.dumps({"logs": logs, "order": across_logs(reports)}, indent=2) if each else report.to_json()
         )
-        typer.echo(text) if json_out == STDOUT else json_out.write_text(text + "\n", encoding="utf-8")
+        if json_out == STDOUT:
+            typer.echo(text)
+        else:
+            json_out.write_text(text + "\n", encoding="utf-8")
     exit_if_missed({f"{path}: " if each else "": report for path, report in reports.items()})
-
-
-def exit_if_missed(reports: dict[str, "Report"]) -> None:
-    """Says each verdict on a threshold, after its report's key."""
-    verdicts = [(place, each) for place, report in reports.items() for each in report.thresholds]
-    for place, verdict in verdicts:
-        say(f"{place}threshold {'met' if verdict['met'] else 'MISSED'}: {verdict['summary']}")
-    if not all(verdict["met"] for _, verdict in verdicts):
-        raise typer.Exit(THRESHOLD_MISSED)
-
-
-@contextmanager
-def opened(source: Any, settings: "Settings") -> Iterator["Log"]:
-    from streameval.sources.log import open_log
-
-    announce_compiling()
-    # What a user's model prints must not land in the report.
-    with redirect_stdout(sys.stderr), open_log(source, settings, settings.rating_scale) as log:
-        for line in (*log.notes, *(f"rejected {problem}" for problem in log.problems)):
-            say(line)
-        if log.rejected > len(log.problems):
-            say(f"rejected {log.rejected - len(log.problems):,} more")
-        yield log
-
-
-def run(
-    log: "Log", settings: "Settings", outcomes: Path | None = None, history: "History | None" = None
-) -> "Report":
-    from streameval.evaluation.logs import evaluate_log
-
-    with progress_bar("evaluating", log.events) as advance:
-        return evaluate_log(log, settings, outcomes, advance, history)
-
-
-def with_models(settings: "Settings", names: list[str]) -> "Settings":
-    from streameval.models.settings import CLICK_DEFAULTS
-
-    tables = CLICK_DEFAULTS | (settings.models or {})
-    models = {name: tables.get(name, {"factory": name} if ":" in name else {}) for name in names}
-    return dataclasses.replace(settings, models=models) if models else settings
 
 
 def _check_outputs(outputs: list[Path], inputs: list[str]) -> None:

@@ -21,7 +21,7 @@ def forget(
     settings = options.load(config, overrides, name=name, brokers=brokers)
 
     from streameval.cli.progress import printable
-    from streameval.export.summary import counted
+    from streameval.export.tables import counted
     from streameval.service import forget as service
 
     users = list(dict.fromkeys(users))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streameval.cli.options import Brokers, Columns, Config, Name, Overrides, load
+from streameval.cli.options import Brokers, Columns, Config, Name, Overrides, checked, given
 from streameval.core.errors import StreamevalError, UsageError
 
 if TYPE_CHECKING:
@@ -35,15 +35,12 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write commented settings, and preview the events that they give."""
-    from streameval.evaluation.settings_file import read_settings
     from streameval.sources.template import settings_text
 
     if out != "-" and Path(out).exists() and not force:
         raise UsageError(f"{out} exists; pass --force to replace it, or --out for another file")
-    options = {"name": name, "brokers": brokers, "columns": columns}
-    settings = load(config, overrides, **options)
-    table: dict[str, Any] = read_settings(config, overrides or [])
-    table |= {key: value for key, value in options.items() if value is not None}
+    table = given(config, overrides, name=name, brokers=brokers, columns=columns)
+    settings = checked(table)
     next_step = "evaluate FILE"
     if source is not None:
         is_file = _is_file(source)
@@ -85,13 +82,13 @@ def _from_topic(topic: str, settings: "ServiceSettings") -> "Draft":
     )
 
 
-def _merged(drafted: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+def _merged(drafted: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
     """What the user gave stands; the draft fills the gaps."""
-    merged = drafted | given
+    merged = drafted | chosen
     if "fields" in drafted:
-        merged["fields"] = drafted["fields"] | given.get("fields", {})
-    if "topics" in drafted and "topics" in given:
-        topics = given["topics"]
+        merged["fields"] = drafted["fields"] | chosen.get("fields", {})
+    if "topics" in drafted and "topics" in chosen:
+        topics = chosen["topics"]
         if isinstance(topics, dict):
             merged["topics"] = {topic: {} for topic in drafted["topics"]} | topics
         else:

@@ -1,5 +1,6 @@
-"""The options that every command takes, and the settings that they add up to."""
+"""The options that commands share, and the settings that they add up to."""
 
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,13 +27,45 @@ Columns = Annotated[
     str | None,
     typer.Option("--columns", metavar="NAMES", help="What each column is, as in user,item,rating,timestamp."),
 ]
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND", help="A built-in kind, a model in the settings, or module:factory. Repeatable."
+    ),
+]
+Listen = Annotated[
+    str | None,
+    typer.Option("--listen", metavar="HOST:PORT", help="Where to answer HTTP; default 127.0.0.1:9464."),
+]
+State = Annotated[
+    str | None,
+    typer.Option("--state", metavar="DIR", help="Where checkpoints are kept; default streameval-state."),
+]
+
+
+class RoleName(StrEnum):
+    INGEST = auto()
+    EVALUATE = auto()
+    EXPORT = auto()
+
+
+Roles = Annotated[list[RoleName] | None, typer.Option(help="Only this role. Repeatable; default all three.")]
+
+
+def given(config: Path | None, overrides: list[str] | None, **options: Any) -> dict[str, Any]:
+    """The settings file, then `--set`, then the command's own `options` where they were given."""
+    from streameval.evaluation.settings_file import read_settings
+
+    passed = {key: value for key, value in options.items() if value is not None}
+    return read_settings(config, overrides or []) | passed
+
+
+def checked(table: dict[str, Any]) -> "ServiceSettings":
+    from streameval.core.settings import parse_section
+    from streameval.service.settings import ServiceSettings
+
+    return parse_section(ServiceSettings, table)
 
 
 def load(config: Path | None, overrides: list[str] | None, **options: Any) -> "ServiceSettings":
-    """The settings file, then `--set`, then the command's own `options` where they were given."""
-    from streameval.core.settings import parse_section
-    from streameval.evaluation.settings_file import read_settings
-    from streameval.service.settings import ServiceSettings
-
-    given = {key: value for key, value in options.items() if value is not None}
-    return parse_section(ServiceSettings, read_settings(config, overrides or []) | given)
+    return checked(given(config, overrides, **options))

@@ -1,35 +1,13 @@
 """`streameval serve`"""
 
-from enum import StrEnum, auto
-from typing import Annotated
-
-import typer
-
 from streameval.cli import options
-
-Listen = Annotated[
-    str | None,
-    typer.Option("--listen", metavar="HOST:PORT", help="Where to answer HTTP; default 127.0.0.1:9464."),
-]
-State = Annotated[
-    str | None,
-    typer.Option("--state", metavar="DIR", help="Where checkpoints are kept; default streameval-state."),
-]
-
-
-class RoleName(StrEnum):
-    INGEST = auto()
-    EVALUATE = auto()
-    EXPORT = auto()
 
 
 def serve(
     brokers: options.Brokers = None,
-    listen: Listen = None,
-    state: State = None,
-    role: Annotated[
-        list[RoleName] | None, typer.Option(help="Run only this role. Repeatable; default all three.")
-    ] = None,
+    listen: options.Listen = None,
+    state: options.State = None,
+    role: options.Roles = None,
     config: options.Config = None,
     name: options.Name = None,
     overrides: options.Overrides = None,
@@ -41,4 +19,4 @@ def serve(
     from streameval.service import serve as service
 
     announce_compiling()
-    service.serve(settings.for_stream(), role or list(RoleName))
+    service.serve(settings.for_stream(), role or list(options.RoleName))

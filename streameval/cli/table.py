@@ -7,9 +7,9 @@ from rich.text import Text
 
 from streameval.cli.progress import printable
 from streameval.evaluation.report import Report
-from streameval.export import summary
-from streameval.export.drill_summary import drill_tables, findings
-from streameval.export.served import served_tables, served_warnings
+from streameval.export import summary, tables
+from streameval.export.drill_summary import drill_tables
+from streameval.export.served import served_tables
 
 
 def print_report(report: Report, title: str | None = None) -> None:
@@ -19,11 +19,11 @@ def print_report(report: Report, title: str | None = None) -> None:
         *served_tables(report),
         *summary.quality(report),
         *drill_tables(report),
-        summary.running(report),
+        *summary.cost(report),
     ):
         print_table(table)
-    print_lines(["", *lines] if (lines := findings(report)) else [], "yellow")
-    print_lines(summary.warnings(report) + served_warnings(report), "red")
+    print_lines(["", *lines] if (lines := summary.alarms(report)) else [], "yellow")
+    print_lines(summary.warnings(report), "red")
 
 
 def print_lines(lines: list[str], style: str = "") -> None:
@@ -31,7 +31,7 @@ def print_lines(lines: list[str], style: str = "") -> None:
         Console().print(Text(printable(line), style), soft_wrap=not Console().is_terminal)
 
 
-def print_table(table: summary.Table) -> None:
+def print_table(table: tables.Table) -> None:
     """A table that is too wide goes on below, so that no figure is ever cut short."""
     console, columns = Console(), list(zip([table.title, *table.header[1:]], *table.rows, strict=True))
     widths = [max(map(len, column)) + 3 for column in columns]

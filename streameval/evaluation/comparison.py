@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Comparison(NamedTuple):
     @property
     def real(self) -> bool:
         return self.p_value < 1 - CONFIDENCE
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"interval": self.interval and list(self.interval), "real": self.real}
 
 
 def best_first(figures: Sequence[Figure]) -> list[Figure]:

@@ -30,6 +30,22 @@ class Figure(NamedTuple):
     def label(self) -> str:
         return self.metric.label(self.k)
 
+    def enter(self, section: dict[str, Any], among: str | None = "models") -> None:
+        """Write it into a window's section of the JSON report. `among` is where an unsliced value goes."""
+        if self.slice != NO_SLICE:
+            table_at(section, "slices", self.slice, self.model)[self.label] = self.value
+        elif among:
+            table_at(section, among, self.model)[self.label] = self.value
+        if self.interval:
+            place = ("intervals",) if self.slice == NO_SLICE else ("slice_intervals", self.slice)
+            table_at(section, *place, self.model)[self.label] = list(self.interval)
+
+
+def table_at(section: dict[str, Any], *place: str) -> dict[str, Any]:
+    for key in place:
+        section = section.setdefault(key, {})
+    return section
+
 
 Tables = Mapping[tuple[str, str], Array]
 """One tally's sums, by model and window."""
@@ -45,15 +61,8 @@ def figures_of(
         return []
     with np.errstate(all="ignore"):
         if tally.grouped:
-            return list(
-                _grouped(
-                    metrics,
-                    tables,
-                    scope,
-                    facts,
-                    [NO_SLICE, *facts["slices"]] if tally.sliced else [NO_SLICE],
-                )
-            )
+            slices = [NO_SLICE, *facts["slices"]] if tally.sliced else [NO_SLICE]
+            return list(_grouped(metrics, tables, scope, facts, slices))
         return [
             Figure(metric, model, window, NO_SLICE, k, value, None)
             for metric in metrics

@@ -18,7 +18,7 @@ from streameval.engine.timeline import ACCEPTED
 from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.comparison import Comparison, best_first, compare
 from streameval.evaluation.course import Course
-from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
+from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of, table_at
 from streameval.evaluation.roster import Moment
 from streameval.evaluation.served import Served, build_served
 from streameval.evaluation.settings import REFERENCE, Settings, default_models
@@ -87,6 +87,11 @@ class Report:
         )
 
     @property
+    def interactions(self) -> int:
+        """The ratings and clicks: the events that models are tested on."""
+        return int(self.facts["ratings"] + self.facts["clicks"])
+
+    @property
     def data(self) -> dict[str, Any]:
         data = {name: self.facts[name] for name in _DATA}
         data |= {name: self.facts[name] for name in (*ACCEPTED, *_FORGOTTEN) if self.facts[name]}
@@ -97,8 +102,12 @@ class Report:
             }
         if self.facts["began"] is not None and self.facts.get("has_times", True):
             data |= {"first_event": _iso(self.facts["began"]), "last_event": _iso(self.facts["clock"])}
-            data["in_bursts"] = self.facts["bursts"] / (self.facts["ratings"] + self.facts["clicks"])
+            data["in_bursts"] = self.facts["bursts"] / self.interactions
         return data | ({"removed": self.removed} if self.removed else {})
+
+    def all_figures(self) -> list[Figure]:
+        """Those of the serving models too."""
+        return [*self.figures, *self.served.figures]
 
     def select(self, window: str = WHOLE_STREAM, slice: str = NO_SLICE) -> list[Figure]:
         return [figure for figure in self.figures if figure.window == window and figure.slice == slice]
@@ -159,10 +168,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         whole, *windows = (self._section(name) for name in (WHOLE_STREAM, *self.windows))
         report = {"name": self.settings.name, "events": self.events, "data": self.data, **whole}
-        report["comparisons"] = [
-            each._asdict() | {"interval": each.interval and list(each.interval), "real": each.real}
-            for each in self.comparisons
-        ]
+        report["comparisons"] = [each.to_dict() for each in self.comparisons]
         if self.delayed is not None:
             changed = [
                 label for label, model in self.delayed.winners().items() if model != self.winners()[label]
@@ -189,33 +195,20 @@ class Report:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def _section(self, window: str) -> dict[str, Any]:
-        section: dict[str, Any] = {
-            "models": {model: {} for model in self.runs},
-            "references": {},
-            "slices": {},
-        }
-        section["curves"] = self.curves(window)
+        section: dict[str, Any] = {"models": {model: {} for model in self.runs}}
+        section |= {"references": {}, "slices": {}, "curves": self.curves(window)}
         roles = {model: role for role, model in self.references.items()}
         for figure in (figure for figure in self.figures if figure.window == window):
             metric, model = figure.metric, figure.model
-            places: list[tuple[str, ...]] = []
-            if figure.slice != NO_SLICE:
-                places.append(("slices", figure.slice, model))
-            elif metric.timing:
-                places.append(
-                    ("response_times" if metric.family == "response_time" else metric.family, model)
-                )
+            if metric.timing:
+                figure.enter(section, "response_times" if metric.family == "response_time" else metric.family)
             else:
-                places += [("models", model)] if model in self.runs else []
-                places += [("references", roles[model])] if model in roles and metric.headline else []
-            for place in places:
-                _table_at(section, place)[figure.label] = figure.value
-            if figure.interval:
-                among = ("intervals",) if figure.slice == NO_SLICE else ("slice_intervals", figure.slice)
-                _table_at(section, (*among, model))[figure.label] = list(figure.interval)
+                figure.enter(section, "models" if model in self.runs else None)
+            if model in roles and metric.headline and figure.slice == NO_SLICE:
+                table_at(section, "references", roles[model])[figure.label] = figure.value
         for (model, where, of), count in self.sample_sizes().items():
             if where == window:
-                _table_at(section, ("samples", model))[of] = count
+                table_at(section, "samples", model)[of] = count
         return section
 
 
@@ -225,9 +218,8 @@ def build_report(
     """Without a `monitor` that has followed the lanes, drifts are sought in their latest blocks."""
     facts, own = dict(lanes[0].facts), [spec.name for spec in settings.model_specs()]
     facts["present"] = np.unpackbits(np.frombuffer(lanes[0].catalogue, np.uint8)).astype(np.bool_)
-    if (
-        settings.models is None
-    ):  # A stream runs the defaults for ratings and for clicks, and may have only one.
+    if settings.models is None:
+        # A stream runs the defaults for ratings and for clicks, and may have only one.
         own = list(default_models(facts["ratings"] > 0, facts["clicks"] > 0))
     rosters = [lane.facts["roster"] for lane in lanes]
     set_aside = {name: reason for roster in rosters for name, reason in roster["set_aside"].items()}
@@ -276,12 +268,6 @@ def build_report(
         common_from=common_from,
         set_aside=set_aside,
     )
-
-
-def _table_at(section: dict[str, Any], place: Sequence[str]) -> dict[str, Any]:
-    for key in place:
-        section = section.setdefault(key, {})
-    return section
 
 
 def _run(model: str, lanes: Sequence[LaneSums]) -> dict[str, Any]:

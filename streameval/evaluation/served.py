@@ -12,8 +12,8 @@ from streameval.detectors.drift.findings import Counts, Finding
 from streameval.detectors.drift.incidents import name_drifts
 from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.comparison import Comparison, compare
-from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of
-from streameval.evaluation.settings import Settings
+from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of, table_at
+from streameval.evaluation.settings import REFERENCE, Settings
 from streameval.evaluation.sums import LaneSums
 from streameval.experiments import off_policy
 from streameval.experiments.verdicts import Result
@@ -57,13 +57,12 @@ class Served:
     """Whether there were more names than `label_values`."""
     cells: list[tuple[str, str | None]] = field(default_factory=list)
     """The serving model, by the name that it is shown under, and the placement of each cell."""
+    compared_over: str = WHOLE_STREAM
+    """The window in which all the models re-ranked the same lists."""
 
     def drifts(self, settings: Settings, facts: Mapping[str, Any]) -> tuple[list[Finding], Counts]:
         labels = {metric.label(settings.ks()[0]) for metric in settings.list_metrics()}
         return name_drifts(facts["list_drifts"], self.cells, labels)
-
-    compared_over: str = WHOLE_STREAM
-    """The window in which all the models re-ranked the same lists."""
 
     def against_served(self, serving: str) -> list[Comparison]:
         """Each model's re-ranking against the served order, or against a random one if there was none."""
@@ -81,46 +80,29 @@ class Served:
 
     def add_to(self, report: dict[str, Any]) -> dict[str, Any]:
         """`report` is the rest of the JSON."""
-        for model, _ in self.places:
-            report["models"].setdefault(model, {})
-        for figure in self.figures:
-            _enter(report if figure.window == WHOLE_STREAM else report["windows"][figure.window], figure)
-        for (model, window), count in self.closed.items():
-            section = report if window == WHOLE_STREAM else report["windows"][window]
-            section.setdefault("samples", {})[model] = {"lists": count}
-        positions: dict[str, Any] = {}
-        for (model, where), curve in self.positions.items():
-            positions.setdefault(model, {})[where] = curve
-        shadows: dict[str, Any] = {}
-        for serving, figures in self.shadows.items():
-            comparisons = [
-                each._asdict() | {"interval": each.interval and list(each.interval), "real": each.real}
-                for each in self.against_served(serving)
-            ]
-            shadows[serving] = section = {"bias": SHADOW_BIAS, "comparisons": comparisons, "windows": {}}
-            for figure in figures:
-                whole = figure.window == WHOLE_STREAM
-                _enter(section if whole else section["windows"].setdefault(figure.window, {}), figure)
+
+        def section_of(window: str, whole: dict[str, Any]) -> dict[str, Any]:
+            return whole if window == WHOLE_STREAM else table_at(whole, "windows", window)
+
         serving_models = list(dict.fromkeys(model for model, _ in self.places))
-        parts = {
-            "join": self.join,
-            "serving_models": serving_models,
-            "positions": positions,
-            "shadow": shadows,
-        }
+        report["models"] |= {model: {} for model in serving_models}
+        for figure in self.figures:
+            figure.enter(section_of(figure.window, report))
+        for (model, window), count in self.closed.items():
+            table_at(section_of(window, report), "samples", model)["lists"] = count
+        parts: dict[str, Any] = {"join": self.join, "serving_models": serving_models}
+        for (model, where), curve in self.positions.items():
+            table_at(parts, "positions", model)[where] = curve
+        for serving, figures in self.shadows.items():
+            comparisons = [each.to_dict() for each in self.against_served(serving)]
+            shadow = table_at(parts, "shadow", serving)
+            shadow |= {"bias": SHADOW_BIAS, "comparisons": comparisons, "windows": {}}
+            for figure in figures:
+                figure.enter(section_of(figure.window, shadow))
         parts |= {
             name: getattr(self, name) for name in ("off_policy", "experiments", "studies", "interleaving")
         }
         return report | {name: part for name, part in parts.items() if part}
-
-
-def _enter(section: dict[str, Any], figure: Figure) -> None:
-    names = ("models", "intervals") if figure.slice == NO_SLICE else ("slices", "slice_intervals")
-    for name, value in zip(names, (figure.value, figure.interval and list(figure.interval)), strict=True):
-        if value is not None:
-            table = section.setdefault(name, {})
-            table = table if figure.slice == NO_SLICE else table.setdefault(figure.slice, {})
-            table.setdefault(figure.model, {})[figure.label] = value
 
 
 class _Cells:
@@ -173,7 +155,7 @@ def build_served(
     totals = {name: windows[WHOLE_STREAM] for name, windows in tables.items()}
     cells = _Cells(
         names["cells"],
-        {*own, *lanes[0].runs, *(f"reference: {role}" for role in settings.reference_names())},
+        {*own, *lanes[0].runs, *(REFERENCE + role for role in settings.reference_names())},
         tables,
     )
     present = np.concatenate([facts["present"], np.zeros(facts["item_numbers"], np.bool_)])
@@ -185,14 +167,12 @@ def build_served(
         served.figures += cells.figures(
             kind.__name__, [m for m in metrics if m.tally is kind], settings, facts
         )
-    for model in (AS_SERVED, *own, BY_CHANCE):
-        ranking = [metric for metric in metrics if metric.tally is Ranks]
-        for figure in cells.figures(SHADOW + model, ranking, settings, facts) if ranking else ():
+    ranking = [metric for metric in metrics if metric.tally is Ranks]
+    for model in (AS_SERVED, *own, BY_CHANCE) if ranking else ():
+        figures = cells.figures(SHADOW + model, ranking, settings, facts)
+        common = cells.figures(COMMON_SHADOW + model, ranking, settings, facts)
+        for figure in figures + [each._replace(window=COMMON_SPAN) for each in common]:
             served.shadows.setdefault(figure.model, []).append(figure._replace(model=model))
-        for figure in cells.figures(COMMON_SHADOW + model, ranking, settings, facts) if ranking else ():
-            served.shadows.setdefault(figure.model, []).append(
-                figure._replace(model=model, window=COMMON_SPAN)
-            )
     _add_distributions(served, cells, settings)
     for name in sorted(name for name in tables if name.startswith(POLICY)):
         for (model, where), window, groups in cells.sums(name):

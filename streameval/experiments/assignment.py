@@ -75,7 +75,7 @@ def team_draft(rankings: Mapping[str, Sequence[Item]], length: int, request: obj
     while left and len(picked) < length:
         turn, picks = turn + 1, []
         for _, team in sorted((_fraction(f"{turn}:{team}", request), team) for team in left):
-            for item in itertools.islice((item for item in left[team] if item not in picked), 1):
+            for item in (item for item in left[team] if item not in picked):
                 picked[item] = team
                 picks.append(item)
                 break

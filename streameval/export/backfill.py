@@ -17,7 +17,7 @@ HEAD_SECONDS = 3 * 3600
 """Prometheus holds this much in memory, and at a restart forgets the live samples that a block overlaps."""
 _DAY = 86_400
 # promtool reads the whole file again for each block, so its default of 2h takes minutes.
-_BLOCK = "--max-block-duration=1458h"
+_CREATE_BLOCKS = ("promtool", "tsdb", "create-blocks-from", "openmetrics", "-q", "--max-block-duration=1458h")
 
 
 def check_store(store: Path) -> None:
@@ -56,17 +56,7 @@ def load_blocks(history: OpenMetrics, store: Path) -> int:
         text, made = Path(folder).absolute() / "history.om", Path(folder).absolute() / "blocks"
         with text.open("w", encoding="utf-8", newline="\n") as out:
             history.write(out)
-        command = [
-            "promtool",
-            "tsdb",
-            "create-blocks-from",
-            "openmetrics",
-            "-q",
-            _BLOCK,
-            str(text),
-            str(made),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        done = subprocess.run([*_CREATE_BLOCKS, text, made], capture_output=True, text=True, check=False)
         if done.returncode:
             raise StreamevalError(f"promtool failed: {done.stderr.strip()}")
         metas = sorted(made.glob("*/meta.json"))

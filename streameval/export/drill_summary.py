@@ -1,39 +1,13 @@
-"""The drills' main figures as tables, and the detectors' findings in words."""
+"""The drills' main figures as tables."""
 
 from collections.abc import Callable, Mapping
 
-from streameval.detectors.drift.findings import Finding
 from streameval.drills.results import DrillFigure, drill_figures
 from streameval.evaluation.report import Report
-from streameval.export.summary import Table, counted
+from streameval.export.tables import Table, grid
 
-_SHOWN = 5
 Cell = Mapping[tuple[str, str], DrillFigure]
 """One drill's figures of one model, by measure and metric."""
-
-
-def findings(report: Report) -> list[str]:
-    incidents: dict[str, list[Finding]] = {}
-    for drift in report.drifts:
-        incidents.setdefault(drift["follows"] or drift["id"], []).append(drift)
-    lines = [_incident(*drifts) for drifts in list(incidents.values())[-_SHOWN:]]
-    if len(incidents) > _SHOWN:
-        lines.insert(0, f"The last {_SHOWN} of {len(incidents)} drifts; the JSON report has all.")
-    if any((counts := report.suspects.get("counts", {})).values()):
-        lines.append(
-            f"Suspected of shilling: {counted(counts['users'], 'users')}, "
-            f"aiming at {counted(counts['items'], 'items')}."
-        )
-        lines += [f"  Item {item['id']}: {item['summary']}" for item in report.suspects["items"][-_SHOWN:]]
-    return lines
-
-
-def _incident(first: Finding, *further: Finding) -> str:
-    places: dict[str | None, dict[str, None]] = {}
-    for drift in further:
-        places.setdefault(drift["placement"], {})[drift["metric"]] = None
-    named = [", ".join(metrics) + (f" on {place}" if place else "") for place, metrics in places.items()]
-    return f"Drift: {first['summary']}" + (f" With it: {'; '.join(named)}." if named else "")
 
 
 def drill_tables(report: Report) -> list[Table]:
@@ -43,11 +17,12 @@ def drill_tables(report: Report) -> list[Table]:
     tables = []
     for title, measure, describe, remark in _TABLES:
         for of in dict.fromkeys(of for cell in cells.values() for name, of in cell if name == measure):
-            shown = {key: describe(cell, of) for key, cell in cells.items() if (measure, of) in cell}
-            drills, models = (list(dict.fromkeys(key[part] for key in shown)) for part in range(2))
-            rows = [[drill, *(shown.get((drill, model), "") for model in models)] for drill in drills]
-            header = ["drill", *(model or "found, precision, delay" for model in models)]
-            tables.append(Table(title.format(of), header, rows, [remark]))
+            shown = {
+                (drill, model or "found, precision, delay"): describe(cell, of)
+                for (drill, model), cell in cells.items()
+                if (measure, of) in cell
+            }
+            tables.append(grid(title.format(of), "drill", shown, remarks=[remark]))
     skipped = dict.fromkeys(
         f"{run['drill']} did not run: {run['skipped']}" for run in report.drills if "skipped" in run
     )

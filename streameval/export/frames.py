@@ -31,7 +31,7 @@ def frames(report: Report) -> dict[str, pl.DataFrame]:
             "model metric window slice value low high",
             (
                 (f.model, f.label, f.window, f.slice, f.value, *(f.interval or _NO_INTERVAL))
-                for f in (*report.figures, *report.served.figures)
+                for f in report.all_figures()
             ),
         ),
         "comparisons": _frame(

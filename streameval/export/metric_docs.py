@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import itertools
+from collections.abc import Iterable
 
 from streameval.metrics import families
 from streameval.metrics.declaration import Metric, all_metrics
@@ -27,15 +28,16 @@ def metric_docs() -> str:
     parts, metrics = [_OPENING], sorted(all_metrics().values(), key=lambda metric: metric.family)
     for family, members in itertools.groupby(metrics, lambda metric: metric.family):
         about = inspect.getdoc(importlib.import_module(f"{families.__name__}.{family}"))
-        parts.append(
-            f"## `{family}`\n\n{about}\n\n| Metric | Unit | Better | Definition |\n|---|---|---|---|"
-        )
-        parts.append("".join(map(_row, members)))
+        parts.append(_section(family, about, members))
     own = [metric for metric in served_metrics() if metric.name not in all_metrics()]
     shared = ", ".join(f"`{metric.name}`" for metric in served_metrics() if metric not in own)
     about = f"Of [served lists](production.md), which also have {shared}."
-    parts.append(f"## `served`\n\n{about}\n\n| Metric | Unit | Better | Definition |\n|---|---|---|---|")
-    return "\n".join([*parts, "".join(map(_row, own))])
+    return "\n".join([*parts, _section("served", about, own)])
+
+
+def _section(family: str, about: str | None, metrics: Iterable[Metric]) -> str:
+    header = "| Metric | Unit | Better | Definition |\n|---|---|---|---|\n"
+    return f"## `{family}`\n\n{about}\n\n{header}" + "".join(map(_row, metrics))
 
 
 def _row(metric: Metric) -> str:

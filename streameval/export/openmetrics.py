@@ -41,7 +41,7 @@ class OpenMetrics:
             self.left_out += 1
             return
         self.times.append(time)
-        for family in (family for family in families_of(report) if family.samples):
+        for family in families_of(report):
             name, text = family.name, family.documentation.translate(_ESCAPES)
             self._headers[name] = f"# HELP {name} {text}\n# TYPE {name} {family.type}\n"
             series = self._families.setdefault(name, defaultdict(_Samples))

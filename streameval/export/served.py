@@ -7,7 +7,7 @@ from streameval.evaluation.figures import NO_SLICE, Figure
 from streameval.evaluation.report import Report
 from streameval.evaluation.served import SHADOW_BIAS, Served
 from streameval.experiments.verdicts import Result
-from streameval.export.summary import Table, number
+from streameval.export.tables import Table, grid, number
 
 _SHOWN = {
     "Served lists": "served_lists item_click_rate list_click_rate ndcg mrr",
@@ -24,7 +24,8 @@ def served_tables(report: Report, window: str = WHOLE_STREAM, brief: bool = Fals
     served = report.served
     tables = list(_lists(report, window, brief))
     if window == WHOLE_STREAM:
-        tables += [_shadow(served, model, report.settings.ks()[0]) for model in list(served.shadows)[-brief:]]
+        reranked = list(served.shadows)[-1:] if brief else served.shadows
+        tables += [_shadow(served, model, report.settings.ks()[0]) for model in reranked]
         tables += [_policies(model, policies) for model, policies in served.off_policy.items()]
         tables += [_ab_test(name, result) for name, result in served.experiments.items()]
         tables += [_interleaving(served.interleaving)] if served.interleaving else []
@@ -32,33 +33,12 @@ def served_tables(report: Report, window: str = WHOLE_STREAM, brief: bool = Fals
     return tables
 
 
-def served_warnings(report: Report) -> list[str]:
-    join, lines = report.served.join, []
-    if short := join.get("cut_short_for_purchases"):
-        lines.append(
-            f"{short:,} lists closed before their horizon ({join['cut_short_for_clicks']:,} to clicks), "
-            "so their figures are too low; raise pending_lists"
-        )
-    if report.served.overflowed:
-        lines.append("Names past the limit are counted as (other), and are in no verdict; raise label_values")
-    return lines
-
-
 def _grid(title: str, figures: Sequence[Figure], remarks: list[str]) -> Table:
-    labels = list(dict.fromkeys(figure.label for figure in figures))
-    rows: dict[tuple[str, str], dict[str, str]] = {}
+    cells = {}
     for figure in figures:
-        rows.setdefault((figure.model, figure.slice), {})[figure.label] = number(
-            figure, figure.metric.headline
-        )
-    body = [
-        [
-            model if where == NO_SLICE else f"{model}, {where.partition('=')[2]}",
-            *(cells.get(n, "") for n in labels),
-        ]
-        for (model, where), cells in rows.items()
-    ]
-    return Table(title, ["model", *labels], body, remarks)
+        placement = "" if figure.slice == NO_SLICE else f", {figure.slice.partition('=')[2]}"
+        cells[figure.model + placement, figure.label] = number(figure, interval=figure.metric.headline)
+    return grid(title, "model", cells, remarks=remarks)
 
 
 def _lists(report: Report, window: str, brief: bool) -> Iterator[Table]:
@@ -106,20 +86,20 @@ def _cell(result: Result, key: str, style: str) -> str:
     return "" if value is None else f"{value:{style}}"
 
 
-def _row(name: str, result: Result, styles: dict[str, str]) -> list[str]:
-    return [name, *(_cell(result, key, style) for key, style in styles.items())]
+def _results(title: str, corner: str, results: dict[str, Result], styles: dict[str, str]) -> Table:
+    """A row and a verdict for each result. `styles` are the formats of the figures to show."""
+    cells = {
+        (name, key): _cell(r, key, style) for name, r in results.items() for key, style in styles.items()
+    }
+    remarks = [f"{name}: {result['verdict']}." for name, result in results.items() if "verdict" in result]
+    return grid(title, corner, cells, columns=styles, remarks=remarks)
 
 
 def _policies(model: str, policies: dict[str, Result]) -> Table:
     styles = {"logged": ".4f", "ips": ".4f", "snips": ".4f", "effective_sample": ",.0f"}
-    rows = [
-        _row(
-            name, result | (dict.fromkeys(("ips", "snips")) if result["outcome"] == "refused" else {}), styles
-        )
-        for name, result in policies.items()
-    ]
-    remarks = [f"{name}: {result['verdict']}." for name, result in policies.items()]
-    return Table(f"Policies in place of {model}", ["policy", *styles], rows, remarks)
+    hidden = {"ips": None, "snips": None}
+    shown = {name: each | hidden if each["outcome"] == "refused" else each for name, each in policies.items()}
+    return _results(f"Policies in place of {model}", "policy", shown, styles)
 
 
 def _ab_test(name: str, test: Result) -> Table:
@@ -128,19 +108,14 @@ def _ab_test(name: str, test: Result) -> Table:
     remarks = [
         f"{arm} against {test['control']}: {r['verdict']}." for arm, r in arms.items() if "verdict" in r
     ]
-    header = ["arm", "users", test["metric"], "lift", "interval"]
-    return Table(
-        f"A/B test {name}", header, [_row(arm, result, styles) for arm, result in arms.items()], remarks
-    )
+    rows = _results("", "", arms, styles).rows
+    return Table(f"A/B test {name}", ["arm", "users", test["metric"], "lift", "interval"], rows, remarks)
 
 
 def _interleaving(duels: list[Result]) -> Table:
     styles = {"wins": ",", "losses": ",", "win_rate": ".1%", "interval": ".1%"}
     named = {f"{duel['team']} against {duel['against']}": duel for duel in duels}
-    remarks = [f"{name}: {duel['verdict']}." for name, duel in named.items()]
-    return Table(
-        "Interleaving", ["teams", *styles], [_row(name, d, styles) for name, d in named.items()], remarks
-    )
+    return _results("Interleaving", "teams", named, styles)
 
 
 def _study(name: str, measures: dict[str, Result]) -> Table:
@@ -150,7 +125,4 @@ def _study(name: str, measures: dict[str, Result]) -> Table:
         for measure, study in measures.items()
         for arm, result in study["arms"].items()
     }
-    remarks = [f"{label}: {result['verdict']}." for label, result in named.items()]
-    return Table(
-        f"Study {name}", ["measured", *styles], [_row(n, r, styles) for n, r in named.items()], remarks
-    )
+    return _results(f"Study {name}", "measured", named, styles)

@@ -1,35 +1,23 @@
 """A report in words and small tables, as the terminal and the page both show it."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
+from streameval.detectors.drift.findings import Finding
 from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.comparison import best_first
-from streameval.evaluation.figures import Figure
 from streameval.evaluation.report import Report
 from streameval.export import verdicts
+from streameval.export.tables import Table, counted, grid, number
 from streameval.metrics.tally import Need
 
 _BEYOND_ACCURACY = ("item_coverage", "novelty", "diversity", "serendipity")
+_MOST_ALARMS = 5
 _COSTS = {
     "score_p50_seconds": "answer p50",
     "score_p99_seconds": "answer p99",
     "learn_p50_seconds": "learn p50",
     "model_memory_bytes": "memory",
 }
-_STEPS = {
-    "seconds": ((86_400, "d"), (3600, "h"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
-    "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
-}
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    remarks: list[str] = field(default_factory=list)
 
 
 def describe_input(report: Report) -> list[str]:
@@ -69,67 +57,48 @@ def describe_input(report: Report) -> list[str]:
     return lines
 
 
-def quality(report: Report, window: str = WHOLE_STREAM) -> list[Table]:
+def quality(report: Report, window: str = WHOLE_STREAM) -> Iterator[Table]:
     """The headline metrics with their intervals and verdicts, then a few others, or all that were named."""
-    figures = [figure for figure in report.select(window) if not figure.metric.timing]
+    settings, figures = report.settings, [f for f in report.select(window) if not f.metric.timing]
     suffix = {WHOLE_STREAM: "", COMMON_SPAN: ", over the common span"}.get(window, f", last {window}")
-    ranking = "Lists, by session" if report.settings.by_session() else "Next item"
-    tables = []
+    ranking = "Lists, by session" if settings.by_session() else "Next item"
     for title, of_ratings in (("Predicted ratings", True), (ranking, False)):
         headlines = [
             f for f in figures if f.metric.headline and (Need.RATINGS in f.metric.tally.needs) == of_ratings
         ]
         if headlines:
-            leading = best_first([figure for figure in headlines if figure.label == headlines[0].label])
-            remarks = verdicts.on_metric(report, headlines[0].label) if window == report.compared_over else []
-            tables.append(_table(title + suffix, headlines, [figure.model for figure in leading], remarks))
-            tables += (
-                _by_slice(report, headlines[0].label)
-                if window == WHOLE_STREAM and report.settings.slices
-                else []
+            label, cells = (
+                headlines[0].label,
+                {(f.model, f.label): number(f, interval=True) for f in headlines},
             )
+            models = [f.model for f in best_first([f for f in headlines if f.label == label])]
+            remarks = verdicts.on_metric(report, label) if window == report.compared_over else []
+            yield grid(title + suffix, "model", cells, models, remarks=remarks)
+            if window == WHOLE_STREAM:
+                yield from _by_slice(report, label)
     others = [figure for figure in figures if not figure.metric.headline]
-    if report.settings.metrics is None:
-        shown = [f for f in others if f.metric.name.removeprefix("sampled_") in _BEYOND_ACCURACY]
-        others = [figure for figure in shown if figure.k == report.settings.ks()[0]]
-    models = [model for model in report.runs if any(figure.model == model for figure in others)]
-    return tables + (
-        [_table("Other metrics" + suffix, others, models, [], intervals=False)] if others else []
-    )
+    if settings.metrics is None:
+        others = [f for f in others if f.metric.name.removeprefix("sampled_") in _BEYOND_ACCURACY]
+        others = [f for f in others if f.k == settings.ks()[0]]
+    if others:
+        models = [model for model in report.runs if any(figure.model == model for figure in others)]
+        yield grid("Other metrics" + suffix, "model", {(f.model, f.label): number(f) for f in others}, models)
 
 
-def _by_slice(report: Report, label: str) -> list[Table]:
+def _by_slice(report: Report, label: str) -> Iterator[Table]:
     """The slices of the fields that the user named. The built-in ones are in the page and the JSON."""
     figures = [f for f in report.figures if (f.window, f.label) == (WHOLE_STREAM, label) and "=" in f.slice]
-    cells, models = (
-        {(f.slice, f.model): number(f, True) for f in figures},
-        list(dict.fromkeys(f.model for f in figures)),
-    )
-    rows = [
-        [name, *(cells.get((name, model), "") for model in models)]
-        for name in sorted({f.slice for f in figures})
-    ]
-    return [Table(f"{label} by slice", ["slice", *models], rows)] if rows else []
+    if cells := {(f.slice, f.model): number(f, interval=True) for f in figures}:
+        yield grid(f"{label} by slice", "slice", cells, sorted({f.slice for f in figures}))
 
 
-def counted(count: int, things: str) -> str:
-    """
-    >>> counted(1, "items"), counted(2000, "clicks without user")
-    ('1 item', '2,000 clicks without user')
-    """
-    return f"{count:,} " + (re.sub(r"s\b", "", things, count=1) if count == 1 else things)
-
-
-def running(report: Report) -> Table:
-    cells = {
-        (figure.model, figure.label): number(figure) for figure in report.select() if figure.label in _COSTS
-    }
-    shown = [name for name in _COSTS if any(label == name for _, label in cells)]
-    rows = [
-        [model, run["runs_as"], *(cells.get((model, name), "") for name in shown)]
-        for model, run in report.runs.items()
-    ]
-    return Table("Cost", ["model", "runs as", *(_COSTS[name] for name in shown)], rows)
+def cost(report: Report) -> Iterator[Table]:
+    """None while the models have had nothing to do, as in a log of a study."""
+    if report.interactions:
+        cells = {(model, "runs as"): run["runs_as"] for model, run in report.runs.items()}
+        for label, heading in _COSTS.items():
+            cells |= {(f.model, heading): number(f) for f in report.select() if f.label == label}
+        yield grid("Cost", "model", cells, report.runs)
 
 
 def warnings(report: Report) -> list[str]:
@@ -163,24 +132,39 @@ def warnings(report: Report) -> list[str]:
             if report.settings.warm_up
             else "No figure is defined: no tested event is of a kind that these models and metrics apply to"
         )
+    join = report.served.join
+    if short := join.get("cut_short_for_purchases"):
+        lines.append(
+            f"{short:,} lists closed before their horizon ({join['cut_short_for_clicks']:,} to clicks), "
+            "so their figures are too low; raise pending_lists"
+        )
+    if report.served.overflowed:
+        lines.append("Names past the limit are counted as (other), and are in no verdict; raise label_values")
     return lines
 
 
-def number(figure: Figure, interval: bool = False) -> str:
-    value, unit = figure.value, figure.metric.unit
-    if unit in _STEPS:
-        size, suffix = next((step for step in _STEPS[unit] if value >= 0.9995 * step[0]), _STEPS[unit][-1])
-        return f"{value / size:.{0 if value >= 100 * size else 1}f} {suffix}"
-    text = f"{value:,.0f}" if unit == "count" or abs(value) >= 1000 else f"{value:.4f}"
-    if interval and figure.interval:
-        return f"{text} ±{max(figure.interval[1] - value, value - figure.interval[0]):.4f}"
-    return text
+def alarms(report: Report) -> list[str]:
+    """What the detectors have found."""
+    incidents: dict[str, list[Finding]] = {}
+    for drift in report.drifts:
+        incidents.setdefault(drift["follows"] or drift["id"], []).append(drift)
+    lines = [_incident(*drifts) for drifts in list(incidents.values())[-_MOST_ALARMS:]]
+    if len(incidents) > _MOST_ALARMS:
+        lines.insert(0, f"The last {_MOST_ALARMS} of {len(incidents)} drifts; the JSON report has all.")
+    if any((counts := report.suspects.get("counts", {})).values()):
+        lines.append(
+            f"Suspected of shilling: {counted(counts['users'], 'users')}, "
+            f"aiming at {counted(counts['items'], 'items')}."
+        )
+        lines += [
+            f"  Item {item['id']}: {item['summary']}" for item in report.suspects["items"][-_MOST_ALARMS:]
+        ]
+    return lines
 
 
-def _table(
-    title: str, figures: Sequence[Figure], models: list[str], remarks: list[str], intervals: bool = True
-) -> Table:
-    labels = list(dict.fromkeys(figure.label for figure in figures))
-    cells = {(figure.model, figure.label): number(figure, intervals) for figure in figures}
-    rows = [[model, *(cells.get((model, label), "") for label in labels)] for model in models]
-    return Table(title, ["model", *labels], rows, remarks)
+def _incident(first: Finding, *further: Finding) -> str:
+    places: dict[str | None, dict[str, None]] = {}
+    for drift in further:
+        places.setdefault(drift["placement"], {})[drift["metric"]] = None
+    named = [", ".join(metrics) + (f" on {place}" if place else "") for place, metrics in places.items()]
+    return f"Drift: {first['summary']}" + (f" With it: {'; '.join(named)}." if named else "")

@@ -3,10 +3,11 @@
 import dataclasses
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from streameval.core.errors import UsageError, unknown
 from streameval.core.imports import import_function
@@ -76,6 +77,10 @@ class ModelSpec:
             return [self.kind, dataclasses.asdict(self._parse(all_kinds()[self.kind].Settings))]
         return [self.factory or repr(self.model), self.table]
 
+    def as_table(self) -> dict[str, Any]:
+        source = {"kind": self.kind, "factory": self.factory, "model": self.model}
+        return {key: value for key, value in source.items() if value is not None} | self.table
+
     def _parse(self, section: type[Any]) -> Any:
         return parse_section(section, {"seed": self.seed} | self.table, f"models.{self.name}.")
 
@@ -116,6 +121,17 @@ class ModelsSettings(Section):
         """`models`, with a copy of each object that the user gave."""
         return self.models and {name: copy_of(value) for name, value in self.models.items()}
 
+    def with_models(self, names: Sequence[str]) -> Self:
+        """With only these, if any: a model of the settings or the report, a kind, or `module:factory`."""
+        known: dict[str, Any] = {kind: {} for kind in all_kinds()}
+        known |= (
+            CLICK_DEFAULTS | (self.models or {}) | {spec.name: spec.as_table() for spec in self.model_specs()}
+        )
+        if strange := [name for name in names if name not in known and ":" not in name]:
+            raise unknown("model", strange[0], known)
+        models = {name: known.get(name, {"factory": name}) for name in names}
+        return dataclasses.replace(self, models=models) if models else self
+
     def context_fields(self) -> list[str]:
         return sorted({name for spec in self.model_specs() for name in spec.table.get("context", [])})
 
@@ -124,6 +140,8 @@ class ModelsSettings(Section):
         specs = [spec for name, table in tables.items() for spec in _specs(name, table, self.seed)]
         if len(specs) > MOST_MODELS:
             raise UsageError(f"models: {len(specs)} are more than the limit of {MOST_MODELS}")
+        if twice := [name for name, count in Counter(spec.name for spec in specs).items() if count > 1]:
+            raise UsageError(f"models: {twice[0]} is named, and also comes from a list of values")
         return specs
 
 

@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 import streameval
+from streameval.cli.options import load
+from streameval.core.errors import UsageError
 from streameval.sources.simulator import Shop
 
 
@@ -99,3 +101,23 @@ def test_the_outcomes_file_gives_the_reports_figures_again(log):
         top[rank - 1] == item
         for top, rank, item in positives.select("top", "rank", "item").drop_nulls().rows()
     )
+
+
+def test_model_takes_the_name_that_the_report_gives_a_variant(log):
+    grid = ["--json", "-", "--set", "models.mf={kind='biased_mf', factors=[2, 4]}"]
+    both = json.loads(run("evaluate", log, *grid).stdout)["models"]
+    one = json.loads(run("evaluate", log, *grid, "--model", "mf[factors=4]").stdout)["models"]
+    assert both["mf[factors=2]"] != both["mf[factors=4]"]
+    assert one == {"mf[factors=4]": both["mf[factors=4]"]}
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["mf[factor=4]"], r"did you mean 'mf\[factors=4]'"),
+        (["mf", "mf[factors=4]"], "also comes from a list"),
+    ],
+)
+def test_a_mistaken_or_doubled_variant_is_refused(names, message):
+    with pytest.raises(UsageError, match=message):
+        load(None, ["models.mf={kind='biased_mf', factors=[2, 4]}"]).with_models(names)

@@ -17,9 +17,9 @@ import yaml
 from streameval.drills.settings import DrillSettings
 from streameval.engine.protocol.slices import BUILT_IN
 from streameval.evaluation.settings import STREAM_WINDOWS
-from streameval.export.dashboards.boards import panel_queries
 from streameval.sources.simulator import Shilling, Shop
 from tests.conftest import server_needed
+from tests.deploy.panels import panel_queries
 from tests.servers.evaluation import Evaluation
 from tests.servers.monitoring import monitoring
 from tests.servers.processes import Process, wait_for

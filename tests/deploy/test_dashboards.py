@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from streameval.drills.measures import MEASURES
-from streameval.export.dashboards.boards import panel_queries
 from streameval.export.dashboards.grafana import files
 from streameval.metrics.declaration import all_metrics
 from streameval.production.served import served_metrics
+from tests.deploy.panels import panel_queries
 
 DASHBOARDS = Path(__file__).parents[2] / "deploy" / "grafana" / "dashboards"
 

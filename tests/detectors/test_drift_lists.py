@@ -15,7 +15,7 @@ from streameval.evaluation.lane import Lane
 from streameval.evaluation.report import build_report
 from streameval.evaluation.sums import decode_sums, encode_sums
 from streameval.export.page.findings import findings_of
-from streameval.export.prometheus_watch import watch_series
+from streameval.export.prometheus import families_of
 from streameval.metrics.declaration import Metric
 from streameval.metrics.families.beyond_accuracy import Descriptions
 from streameval.production.served import ListClicks, Servings, served_metrics
@@ -257,7 +257,7 @@ def test_a_finding_bears_the_name_that_the_figures_have():
     assert found["model"] == "mean (served)"
     assert found["model"] in report.to_dict()["serving_models"]
     assert found["summary"].startswith("mean (served)'s")
-    active = next(family for family in watch_series(report, "") if family.name == "drift_active")
+    active = next(family for family in families_of(report) if family.name == "streameval_drift_active")
     assert [list(each.labels.values())[1:] for each in active.samples if each.value] == [
         [found["model"], "home", CLICKS]
     ]

@@ -11,11 +11,11 @@ from prometheus_client.parser import text_string_to_metric_families
 import streameval
 from streameval.evaluation.history import MOST_REPORTS, History, step_for
 from streameval.evaluation.logs import evaluate_log
-from streameval.export.dashboards.boards import panel_queries
 from streameval.export.openmetrics import OpenMetrics
 from streameval.sources.log import open_log
 from streameval.sources.simulator import Shop
 from tests.cli.test_evaluate import run
+from tests.deploy.panels import panel_queries
 from tests.servers.processes import Process, free_ports, http_get
 from tests.streams import settings
 

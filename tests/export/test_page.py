@@ -147,3 +147,18 @@ def test_in_a_notebook_a_report_shows_itself_and_gives_frames(report):
     ]
     assert frames["thresholds"]["met"].to_list() == [report.passed] == [False]
     assert "depth" in frames["drills"]["measure"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "title"),
+    [({"items": ["a"]}, "Served lists"), ({"experiment": "e", "name": "trust", "value": 3}, "Study e")],
+)
+def test_models_that_had_nothing_to_do_have_no_cost(fields, title, tmp_path, capsys):
+    rows = [{"user": f"u{n}", "arm": "ab"[n % 2], "timestamp": 1798883995 + n} | fields for n in range(8)]
+    pl.DataFrame(rows).write_ndjson(tmp_path / "log.jsonl")
+    idle = streameval.evaluate(tmp_path / "log.jsonl")
+    print_report(idle)
+    for shown in (capsys.readouterr().out, idle.to_html()):
+        assert title in shown
+        assert "Cost" not in shown
+        assert " kB" not in shown

@@ -43,7 +43,7 @@ class Gate:
 
     def _verdicts(self, threshold: Threshold, report: Report) -> Iterator[dict[str, Any]]:
         wanted = (threshold.metric, threshold.window, threshold.slice)
-        figures = {f.model: f for f in _figures(report) if (f.label, f.window, f.slice) == wanted}
+        figures = {f.model: f for f in report.all_figures() if (f.label, f.window, f.slice) == wanted}
         for role, name in report.references.items():
             figures |= {role: figures[name]} if name in figures and role not in report.runs else {}
         where = "".join(
@@ -102,12 +102,8 @@ def _check(threshold: Threshold, metrics: dict[str, Metric], windows: list[str])
         raise UsageError(f"thresholds: no direction of {threshold.metric} is better; use at_least or at_most")
 
 
-def _figures(report: Report) -> list[Figure]:
-    return [*report.figures, *report.served.figures]
-
-
 def _why(threshold: Threshold, model: str, report: Report) -> str:
-    models = {*report.runs, *report.references, *(figure.model for figure in _figures(report))}
+    models = {*report.runs, *report.references, *(figure.model for figure in report.all_figures())}
     if model and model not in models:
         return f": {unknown('model', model, models)}"
     slices = {NO_SLICE, *filter(None, report.facts["slices"]), *(where for _, where in report.served.places)}

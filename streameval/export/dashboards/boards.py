@@ -1,9 +1,5 @@
 """The dashboards of the models' figures, and the list of them all."""
 
-from collections.abc import Iterator
-from string import Template
-from typing import NamedTuple
-
 from streameval.drills.attacks.kinds import KINDS as ATTACKS
 from streameval.drills.measures import MEASURES
 from streameval.export.dashboards.overview import overview
@@ -20,12 +16,6 @@ _STALENESS = ["gain", "retrain_after_events", "retrain_after_seconds", "new_user
 _ATTACK_NAMES = f'"({"|".join(ATTACKS)}).*"'
 
 
-class Query(NamedTuple):
-    board: str
-    panel: str
-    promql: str
-
-
 def boards() -> list[Board]:
     others = dict.fromkeys(m.family for m in all_metrics().values() if m.family not in (*_ACCURACY, *_COST))
     return [
@@ -38,20 +28,6 @@ def boards() -> list[Board]:
         Board("response-time", "Response time", "What the models cost to run.", _families(*_COST)),
         pipeline(),
     ]
-
-
-def panel_queries(evaluation: str, **variables: str) -> Iterator[Query]:
-    """Every panel's PromQL, as Grafana would send it. `model` is a regular expression.
-
-    >>> next(q.promql for q in panel_queries("shop", window="1h") if q.panel == "mae").partition("(last")[2]
-    '_over_time(streameval_mae{evaluation="shop", model=~".+", window="1h", slice="all"}[1m]))'
-    """
-    values = {"model": ".+", "window": "all", "k": "10", "slice": "all", "__rate_interval": "1m"}
-    values |= variables | {"evaluation": evaluation}
-    for board in boards():
-        for panel in (panel for row in board.rows.values() for panel in row):
-            for query in panel.queries.values():
-                yield Query(board.name, *(Template(text).substitute(values) for text in (panel.title, query)))
 
 
 def _families(*names: str) -> dict[str, list[Panel]]:

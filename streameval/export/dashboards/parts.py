@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from streameval.drills.measures import MEASURES
-from streameval.export.prometheus import PREFIX
+from streameval.export.prometheus.families import PREFIX
 from streameval.metrics.declaration import Metric
 
 EVALUATION = 'evaluation="$evaluation"'

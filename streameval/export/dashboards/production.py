@@ -1,7 +1,7 @@
 """The dashboard of served lists and experiments."""
 
 from streameval.export.dashboards.parts import MODEL, SERVING, WINDOW, Board, Panel, by, metric_panel, rate_by
-from streameval.export.served_series import HELP
+from streameval.export.prometheus.help import HELP
 from streameval.production.served import served_metrics
 
 _SLICE = 'slice="$slice"'

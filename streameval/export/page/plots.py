@@ -21,7 +21,7 @@ from streameval.export.page.charts import (
     path,
     short_count,
 )
-from streameval.export.summary import number
+from streameval.export.tables import number
 from streameval.metrics.families.response_time import QUANTILES
 from streameval.sources.times import show_time
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from streameval.evaluation.report import Report
 from streameval.evaluation.settings import Settings
-from streameval.export.summary import Table
+from streameval.export.tables import Table
 from streameval.sources.template import settings_text
 
 _LONGEST_TEXT = 300
@@ -24,9 +24,10 @@ def clipped(text: str) -> str:
 def profile(report: Report) -> list[Table]:
     data = report.data
     rows = [[name.replace("_", " "), f"{value:,}"] for name, value in data.items() if type(value) is int]
-    acts = data["ratings"] + data["clicks"]
     rows += [
-        [f"events per {of}", f"{acts / data[of + 's']:,.1f}"] for of in ("user", "item") if data[of + "s"]
+        [f"events per {of}", f"{report.interactions / data[of + 's']:,.1f}"]
+        for of in ("user", "item")
+        if data[of + "s"]
     ]
     if "first_event" in data:
         rows += [

@@ -10,7 +10,7 @@ from streameval.export.drill_summary import drill_tables
 from streameval.export.page import plots, provenance
 from streameval.export.page.charts import IntervalChart, LineChart
 from streameval.export.served import served_tables
-from streameval.export.summary import Table, number
+from streameval.export.tables import Table, grid, number
 
 _MOST_SUSPECTS = 5
 
@@ -65,7 +65,7 @@ def sections_of(report: Report) -> list[Section]:
             tables=drill_tables(report),
         ),
         Section(
-            "Response times", charts=list(plots.response_times(report)), tables=[summary.running(report)]
+            "Response times", charts=list(plots.response_times(report)), tables=list(summary.cost(report))
         ),
         Section("Data", tables=provenance.profile(report), prose=_filled([provenance.reading(report)])),
         Section(
@@ -93,23 +93,19 @@ def _thresholds(report: Report) -> Table:
 
 
 def _every_figure(report: Report) -> Table:
-    cells: dict[str, dict[str, str]] = {}
-    for figure in report.select():
-        plain = figure.metric.unit in ("seconds", "bytes", "count")
-        cells.setdefault(figure.label, {})[figure.model] = number(figure, not plain)
-    rows = [[label, *(row.get(model, "") for model in report.runs)] for label, row in cells.items()]
-    return Table("Every metric", ["metric", *report.runs], rows)
+    cells = {
+        (figure.label, figure.model): number(figure, interval=True)
+        for figure in report.select()
+        if report.interactions
+    }
+    return grid("Every metric", "metric", cells, columns=report.runs)
 
 
 def _slices(report: Report) -> Iterator[Table]:
     for label in plots.leading_labels(report):
-        models = [figure.model for figure in report.standings[label]]
-        cells: dict[str, dict[str, str]] = {}
-        for figure in report.figures:
-            if figure.label == label and figure.window == WHOLE_STREAM:
-                cells.setdefault(figure.slice, {})[figure.model] = number(figure, True)
-        rows = [[name, *(row.get(model, "") for model in models)] for name, row in cells.items()]
-        yield Table(label, ["slice", *models], rows)
+        figures = [f for f in report.figures if (f.label, f.window) == (label, WHOLE_STREAM)]
+        cells = {(f.slice, f.model): number(f, interval=True) for f in figures}
+        yield grid(label, "slice", cells, columns=[figure.model for figure in report.standings[label]])
 
 
 def _detections(report: Report) -> Iterator[Table]:
