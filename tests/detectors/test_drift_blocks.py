@@ -145,17 +145,19 @@ def test_findings_are_the_same_for_any_cuts_restarts_lanes_and_other_models(drif
     assert fewer.findings() == [alike(each) for each in whole.findings() if "hit_rate" not in each["metric"]]
 
 
-def test_old_evidence_is_harmless_and_missed_blocks_are_counted():
+def test_old_evidence_is_harmless_and_blocks_that_none_holds_are_skipped(monkeypatch):
     blocks, ticks = Blocks(DriftSettings(), SCOPE, 0, ["model"], []), []
     for part in Synthetic(0, 2_100_000).parts():
         blocks.observe(*part)
         ticks.append(blocks.evidence())
     assert len(ticks[-1]) == len(ticks[-3]) < 100_000
     assert len(decode_evidence(blocks.evidence(10_000)).rows()) == 4
-    monitor = DriftMonitor(DriftSettings(), {})
+    monitor, followed = DriftMonitor(DriftSettings(), {}), []
+    follow = monitor._follow
+    monkeypatch.setattr(monitor, "_follow", lambda *block: followed.append(follow(*block)))
     for tick in (0, 0, -1, 5, -1):
         monitor.update([ticks[tick]])
-    assert (monitor.seen * BLOCK, monitor.missed * BLOCK) == (2_100_000, 2_100_000 - 2_000_000 - 20_000)
+    assert (monitor.seen * BLOCK, len(followed) * BLOCK) == (2_100_000, 2_000_000 + 20_000)
     assert len(pickle.dumps(monitor.state())) < 150_000
 
 

@@ -16,14 +16,12 @@ _ROLES = {MAE: "mean", HIT_RATE: "popularity"}
 
 
 class DriftMonitor(Follower):
-    stored = ("watched", "missed", *Follower.stored)
+    stored = ("watched", *Follower.stored)
 
     def __init__(self, settings: DriftSettings, references: dict[str, str]) -> None:
         """`references` gives the names of the models that stand for "mean" and for "popularity"."""
         self._references, self._scale = references, (0.0, 1.0)
         self.watched: list[Any] = [[], [], 0]
-        self.missed = 0
-        """The completed blocks that no evidence still held."""
         super().__init__(settings)
 
     def update(self, evidence: list[bytes]) -> None:
@@ -37,7 +35,7 @@ class DriftMonitor(Follower):
         first, blocks = new_blocks(lanes, self.seen)
         if not len(blocks):
             return
-        self.missed, self.seen = self.missed + first - self.seen, first
+        self.seen = first  # Blocks that no evidence still holds are skipped.
         self._scale = lanes[0].rating_scale
         # A series with no events in a stretch has no level there. NaN then fails every comparison.
         with np.errstate(divide="ignore", invalid="ignore"):
