@@ -45,7 +45,7 @@ def evaluate(
     from streameval.cli.table import print_lines, print_report
     from streameval.evaluation.history import History
     from streameval.export.verdicts import across_logs
-    from streameval.sources.log import expand
+    from streameval.sources.opening import expand
 
     settings = load(config, overrides, name=name, columns=columns).with_models(model or [])
     settings = dataclasses.replace(settings, drills=settings.drills or True) if drills else settings

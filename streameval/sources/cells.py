@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -101,9 +102,12 @@ def only(values: pl.Series, where: Mask) -> pl.Series:
 
 
 def nulls(dtype: pl.DataType, height: int) -> pl.Series:
-    if dtype not in _NULL:
-        _NULL[dtype] = pl.Series([None], dtype=dtype)
-    return _NULL[dtype].new_from_index(0, height)
+    return _null(dtype).new_from_index(0, height)
+
+
+@cache
+def _null(dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None], dtype=dtype)
 
 
 def widened(columns: Mapping[str, pl.Series], schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
@@ -114,6 +118,3 @@ def widened(columns: Mapping[str, pl.Series], schema: Mapping[str, pl.DataType],
             for name, dtype in schema.items()
         ]
     )
-
-
-_NULL: dict[pl.DataType, pl.Series] = {}

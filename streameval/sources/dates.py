@@ -78,9 +78,8 @@ def _read_spelled(text: pl.Series, order: str | None) -> pl.Series:
 
     afternoon = pl.col("half").str.to_lowercase() == "p"
     hour = pl.coalesce(number("hour") % 12 + afternoon * 12, number("hour"))
-    zone = (number("zone_hour") * 60 + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = sign * (number("zone_hour") * 60 + number("zone_minute"))
     seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
     fraction = (
         pl.col("fraction").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64, strict=False).fill_null(0)

@@ -6,9 +6,10 @@ import polars as pl
 
 from streameval.core.events import Kind, extra_columns
 from streameval.sources.cells import Cells, Column, Verdicts, holds, only
+from streameval.sources.converting import Converted, convert
 from streameval.sources.fields import Shape
 from streameval.sources.lists import split_entries
-from streameval.sources.mapping import Converted, Mapping, convert
+from streameval.sources.mapping import Mapping
 from streameval.sources.values import as_flags, as_numbers, as_text
 
 LABELLED = r"^\S+-[01]( \S+-[01])*$"
@@ -61,9 +62,8 @@ class Impressions:
         text = self._text(cells, "impressions")
         entries, entry = split_entries(text.fill_null("")), pl.element()
         cells.picked["items"] = Column(entries.list.eval(entry.str.head(-2)))
-        return entries.list.eval(entry.filter(entry.str.ends_with("-1")).str.head(-2)), ~text.str.contains(
-            LABELLED
-        )
+        clicked = entries.list.eval(entry.filter(entry.str.ends_with("-1")).str.head(-2))
+        return clicked, ~text.str.contains(LABELLED)
 
     def _single(self, cells: Cells) -> tuple[pl.Series, pl.Series]:
         items = self._text(cells, "item").reshape((-1, 1)).arr.to_list()

@@ -7,7 +7,7 @@ import polars as pl
 
 from streameval.sources.cells import Column, Mask, Verdicts, holds, nulls, present
 from streameval.sources.fields import FIELDS
-from streameval.sources.values import Reading, as_text, read_id, too_many, without_blanks
+from streameval.sources.values import Checked, as_text, read_id, too_many, without_blanks
 
 _PER_ITEM = [name for name, field in FIELDS.items() if field.type in ("words", "numbers")]
 
@@ -43,16 +43,16 @@ def _in_any(lists: pl.Series, entries: Mask) -> Mask:
     return found
 
 
-def _read_list(column: Column) -> Reading:
+def _read_list(column: Column) -> Checked:
     values = column.values
     if values.dtype == pl.String:
         values = split_entries(values)
     elif isinstance(values.dtype, pl.Array):
         values = values.arr.to_list()
     if not isinstance(values.dtype, pl.List) or values.dtype.inner.is_nested():
-        return Reading(nulls(pl.List(pl.String), len(values)), [(present(values), _NOT_PLAIN)])
+        return Checked(nulls(pl.List(pl.String), len(values)), [(present(values), _NOT_PLAIN)])
     faults = [too_many(values.list.len())]
-    return Reading(values, faults if column.odd is None else [(column.odd, _NOT_PLAIN), *faults])
+    return Checked(values, faults if column.odd is None else [(column.odd, _NOT_PLAIN), *faults])
 
 
 _NOT_PLAIN = "is not a list of plain values; a path like 'items[].id' reads a list of objects"
@@ -64,32 +64,32 @@ def _as_texts(lists: pl.Series) -> pl.Series:
     return lists.cast(pl.List(pl.String))
 
 
-def read_words(column: Column) -> Reading:
+def read_words(column: Column) -> Checked:
     lists, faults = _read_list(column)
-    return Reading(_as_texts(lists), faults)
+    return Checked(_as_texts(lists), faults)
 
 
-def read_ids(column: Column) -> Reading:
+def read_ids(column: Column) -> Checked:
     lists, faults = _read_list(column)
     ids = without_blanks(_entries(lists))
     wrong = [(~present(ids), "is missing"), *read_id(Column(ids, short=column.short)).faults]
     inner = [(_in_any(lists, where), f"holds an id that {complaint}") for where, complaint in wrong]
-    return Reading(_as_texts(lists), [*faults, *inner])
+    return Checked(_as_texts(lists), [*faults, *inner])
 
 
-def read_numbers(column: Column) -> Reading:
+def read_numbers(column: Column) -> Checked:
     """An entry may be null."""
     lists, faults = _read_list(column)
     entries = _entries(lists)
     numbers = entries if entries.dtype.is_numeric() else as_text(entries).cast(pl.Float64, strict=False)
     wrong = present(entries) & ~np.isfinite(numbers.cast(pl.Float64).to_numpy())
-    return Reading(
+    return Checked(
         lists.cast(pl.List(pl.Float64), strict=False),
         [*faults, (_in_any(lists, wrong), "holds something that is not a finite number")],
     )
 
 
-LIST_READERS: dict[str, Callable[[Column], Reading]] = {
+LIST_READERS: dict[str, Callable[[Column], Checked]] = {
     "ids": read_ids,
     "words": read_words,
     "numbers": read_numbers,

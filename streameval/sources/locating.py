@@ -1,7 +1,6 @@
 """Finds our fields in a source: from the settings, else by name, else by position."""
 
 import dataclasses
-import re
 from collections.abc import Collection
 
 import polars as pl
@@ -20,19 +19,9 @@ from streameval.sources.times import read_time
 from streameval.sources.values import as_numbers
 
 _ABOUT_ITEMS = ("item", "tags", "available", "timestamp")
-_ONLY_AT_THE_TOP = (
-    "id",
-    "type",
-    "date",
-    "time",
-    "score",
-    "items",
-    "class",
-    "name",
-    "model",
-    "list",
-    "position",
-)
+_ONLY_AT_THE_TOP = "id type date time score items class name model list position"
+_SAFE_ORDERS = ((), ("rating",), ("timestamp",), ("rating", "timestamp"), ("timestamp", "rating"))
+"""Of the columns after the user and the item, in a file without a header."""
 _MEASURED = {"user", "arm", "name", "value"}
 
 
@@ -148,7 +137,7 @@ def find_paths(paths: list[str]) -> dict[str, list[str]]:
         tails: dict[str, str] = {}
         for path in paths:
             tail = ".".join(path.split(".")[-steps:])
-            if "." in path and plain(tail) not in _ONLY_AT_THE_TOP:
+            if "." in path and plain(tail) not in _ONLY_AT_THE_TOP.split():
                 tails.setdefault(tail, path)
         for role, names in find_names(tails).items():
             found.setdefault(role, [tails[name] for name in names])
@@ -254,16 +243,8 @@ def _guess_roles(source: Source) -> list[str | None]:
     if roles == ["rating", "rating"] or roles == ["rating", None]:
         roles = ["rating", "timestamp"] if others[1].n_unique() > 0.5 * len(others[1]) else roles
     dated = any(cells.str.contains(r"^\d+[-/.]\d+[-/.]\d+(?:[ T]\d+:|$)").any() for cells in (user, item))
-    if dated or roles not in (
-        [],
-        ["rating"],
-        ["timestamp"],
-        ["rating", "timestamp"],
-        ["timestamp", "rating"],
-    ):
-        example = re.sub(r"(.{20})[^\n]+", r"\1...", "\n".join(source.unnamed_rows[0][:8])).replace(
-            "\n", " | "
-        )
+    if dated or tuple(roles) not in _SAFE_ORDERS:
+        example = " | ".join(cell[:20] + "..." * (len(cell) > 20) for cell in source.unnamed_rows[0][:8])
         raise UsageError(
             f"{source.name}: has no header, and what its columns hold is not plain ({example}); "
             "say what each is, with - for one to skip, as in --columns user,item,-,timestamp"

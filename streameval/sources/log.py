@@ -9,17 +9,15 @@ import polars as pl
 
 from streameval.core.errors import UsageError
 from streameval.core.events import BEGINNING, END, Kind, Scale, served_column
+from streameval.sources.converting import off_scale
 from streameval.sources.item_files import read_item_files
 from streameval.sources.locating import locate_events
-from streameval.sources.mapping import off_scale
-from streameval.sources.opening import expand, list_sources, open_source
+from streameval.sources.opening import list_sources, open_source
 from streameval.sources.reading import PROBLEMS_SHOWN, Reading
 from streameval.sources.runs import SortedRuns
 from streameval.sources.scale import common_scale
 from streameval.sources.settings import InputSettings
 from streameval.sources.text import display_name
-
-__all__ = ["Log", "expand", "open_log"]
 
 # Within the store, an event's `line` also holds the number of its file.
 _LINES_A_FILE = 2**40

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from streameval.core.errors import UsageError
 
@@ -63,17 +63,3 @@ def extra_paths(name: str) -> list[str]:
         parse_path(name)
         paths.append(name)
     return paths
-
-
-def follow(value: Any, steps: tuple[Step, ...]) -> Any:
-    """What lies at the end of `steps`, or None."""
-    for step in steps:
-        if isinstance(step, str):
-            value = value.get(step) if isinstance(value, dict) else None
-        elif not isinstance(value, list):
-            return None
-        elif isinstance(step, int):
-            value = value[step] if step < len(value) else None
-        else:
-            value = next((v for v in value if isinstance(v, dict) and v.get(step.key) == step.value), None)
-    return value

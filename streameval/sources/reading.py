@@ -10,10 +10,11 @@ import polars as pl
 from streameval.core.errors import UsageError
 from streameval.core.events import BEGINNING, Scale, extra_column
 from streameval.sources.cells import present
+from streameval.sources.converting import Converted, convert
 from streameval.sources.fields import FIELDS, Shape
 from streameval.sources.impressions import Impressions, holds_impressions
 from streameval.sources.locating import missing_extra
-from streameval.sources.mapping import Converted, Mapping, convert
+from streameval.sources.mapping import Mapping
 from streameval.sources.paths import quote_step
 from streameval.sources.scale import RatingTally
 from streameval.sources.source import Source

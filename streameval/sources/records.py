@@ -11,9 +11,10 @@ import polars as pl
 from streameval.core.events import SCHEMA, SERVED_SCHEMA, Scale, extra_columns
 from streameval.core.imports import import_function
 from streameval.sources.cells import Column, nulls, present
+from streameval.sources.converting import Converted, convert
 from streameval.sources.dates import DAY
 from streameval.sources.fields import FIELDS, SHAPE_OF, Shape
-from streameval.sources.mapping import Converted, Mapping, convert, spelled_paths
+from streameval.sources.mapping import Mapping, spelled_paths
 from streameval.sources.parsing import RecordParser
 from streameval.sources.paths import BROKER_TIME, EXTRA, KEY, extra_key, extra_paths
 from streameval.sources.settings import InputSettings
@@ -74,12 +75,9 @@ class RecordDecoder:
 
 
 def _keys(keys: Sequence[bytes | None]) -> Column:
-    try:
-        return Column(pl.Series(keys, dtype=pl.Binary).cast(pl.String))
-    except pl.exceptions.PolarsError:
-        # A binary key, such as a serialised long, still tells its user from every other.
-        text = [key.decode(errors="backslashreplace") if key else None for key in keys]
-        return Column(pl.Series(text, dtype=pl.String))
+    # A binary key, such as a serialised long, still tells its user from every other.
+    text = [key.decode("utf-8", "backslashreplace") if key else None for key in keys]
+    return Column(pl.Series(text, dtype=pl.String))
 
 
 def _settle_times(converted: Converted, broker_times_ms: Sequence[int]) -> int:

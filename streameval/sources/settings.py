@@ -1,6 +1,5 @@
 """The settings that say how logs and the user's own topics are read."""
 
-import codecs
 import dataclasses
 from dataclasses import dataclass, field
 from typing import Literal
@@ -101,7 +100,7 @@ class InputSettings(MappingSettings):
         if self.separator is not None and (not self.separator or set(self.separator) & set('"\r\n')):
             raise UsageError(f"separator: {self.separator!r} cannot separate cells")
         try:
-            b"a".decode(codecs.lookup(self.encoding).name, errors="replace")
+            b"a".decode(self.encoding, errors="replace")
         except (LookupError, ValueError):
             raise UsageError(f"encoding: {self.encoding!r} is not one like 'cp1252' or 'utf-16'") from None
 

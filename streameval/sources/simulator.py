@@ -88,10 +88,10 @@ class Shop:
     def attack_target(self) -> int:
         return int(np.argmin(self.quality + 50 * self.fame))
 
-    def respond(self, users: Array, lists: Array, attention: float = 1.0) -> Array:
-        """Which items of each list are clicked. Rank r is looked at with chance 1 / r ** `attention`."""
+    def respond(self, users: Array, lists: Array) -> Array:
+        """Which items of each list are clicked. Rank r is looked at with chance 1 / r."""
         appeal = 1 / (1 + np.exp(-1.5 * (self.true_ratings(users[:, None], lists) - 4.5)))
-        chances = appeal / np.arange(1, lists.shape[1] + 1) ** attention
+        chances = appeal / np.arange(1, lists.shape[1] + 1)
         return self._random.random(lists.shape) < chances  # type: ignore[no-any-return]
 
     def _sessions(self, events: int, days: int) -> tuple[Array, Array]:

@@ -1,8 +1,10 @@
 """Writes settings as TOML with a comment on each, and the commonest others as examples."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
+from datetime import date, time
 from typing import Any
 
 from streameval.sources.fields import FIELDS
@@ -77,4 +79,6 @@ def _value(value: Any) -> str:
         return f"[{', '.join(map(_value, value))}]"
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
+    if isinstance(value, date | time) or (isinstance(value, float) and not math.isfinite(value)):
+        return str(value)
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -6,7 +6,7 @@ import polars as pl
 from streameval.core.events import SECOND
 from streameval.sources.cells import Column, holds, nulls, only, present
 from streameval.sources.dates import DATE_ORDERS, DAY, EITHER_ORDER, by_pattern, read_dates
-from streameval.sources.values import Reading, as_text, failures
+from streameval.sources.values import Checked, as_text, failures
 
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 """In nanoseconds."""
@@ -20,7 +20,7 @@ _SPREADSHEET_1970 = 25_569
 _NANOSECONDS = np.array(list(UNITS.values()))
 
 
-def read_time(column: Column, time_format: str | None) -> Reading:
+def read_time(column: Column, time_format: str | None) -> Checked:
     """Without a format, each value is read by itself, so that no record depends on its neighbours.
 
     >>> column = Column(pl.Series(["1700000000.5", "1700000000500", "2023-11-14T22:13:20.5Z"]))
@@ -46,7 +46,7 @@ def read_time(column: Column, time_format: str | None) -> Reading:
             faults.append((unsettled, "needs time_format = 'day-first' or 'month-first'"))
     if times.null_count() < len(times) and not EARLIEST <= times.min() <= times.max() <= LATEST:  # type: ignore[operator]
         times = only(times, holds(times.is_between(EARLIEST, LATEST)))
-    return Reading(times, faults + failures(column, times, complaint))
+    return Checked(times, faults + failures(column, times, complaint))
 
 
 def _from_text(text: pl.Series, time_format: str | None) -> pl.Series:

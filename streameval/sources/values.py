@@ -15,7 +15,7 @@ _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
 _EXACT_FLOATS: dict[pl.DataType, int] = {pl.Float32(): 2**24, pl.Float64(): 2**53}
 
 
-class Reading(NamedTuple):
+class Checked(NamedTuple):
     values: pl.Series
     faults: Sequence[tuple[Mask, str]] = ()
     """Where a value is unusable, with what follows the field's name and value in the reason."""
@@ -48,7 +48,7 @@ def failures(column: Column, parsed: pl.Series, complaint: str) -> list[tuple[Ma
     return [(present(column.values) & ~present(parsed), complaint)]
 
 
-def read_id(column: Column) -> Reading:
+def read_id(column: Column) -> Checked:
     values = column.values
     text = as_text(values)
     faults = [] if column.odd is None else [(column.odd, "is neither text nor a number")]
@@ -58,7 +58,7 @@ def read_id(column: Column) -> Reading:
     elif not (column.short or values.dtype.is_integer()):
         too_long = holds(text.str.len_bytes() > limits.ID_BYTES)
         faults.append((too_long, f"is longer than the limit of {limits.ID_BYTES} bytes"))
-    return Reading(text, faults)
+    return Checked(text, faults)
 
 
 def as_numbers(values: pl.Series) -> pl.Series:
@@ -66,8 +66,10 @@ def as_numbers(values: pl.Series) -> pl.Series:
     >>> as_numbers(pl.Series(["4,5", " 3 ", "1,000", "many"])).to_list()
     [4.5, 3.0, None, None]
     """
-    if values.dtype == pl.Float32 or not values.dtype.is_numeric():
-        values = as_text(values) if values.dtype != pl.Float32 else values.cast(pl.String)
+    if values.dtype == pl.Float32:
+        values = values.cast(pl.String)  # Widened directly, 0.1 would become 0.10000000149.
+    elif not values.dtype.is_numeric():
+        values = as_text(values)
     numbers = values.cast(pl.Float64, strict=False)
     if numbers.null_count() == values.null_count():
         return numbers
@@ -80,16 +82,16 @@ def as_numbers(values: pl.Series) -> pl.Series:
     return tidy.str.replace("\N{MINUS SIGN}", "-", literal=True).cast(pl.Float64, strict=False)
 
 
-def read_number(column: Column) -> Reading:
+def read_number(column: Column) -> Checked:
     numbers = as_numbers(column.values)
     finite = np.isfinite(numbers.to_numpy())
-    return Reading(numbers, [(present(column.values) & ~finite, "is not a finite number")])
+    return Checked(numbers, [(present(column.values) & ~finite, "is not a finite number")])
 
 
-def read_whole(column: Column) -> Reading:
+def read_whole(column: Column) -> Checked:
     values = column.values if column.values.dtype.is_integer() else as_text(column.values)
     numbers = values.cast(pl.Int64, strict=False)
-    return Reading(numbers, failures(column, numbers, "is not a whole number"))
+    return Checked(numbers, failures(column, numbers, "is not a whole number"))
 
 
 def as_flags(values: pl.Series) -> pl.Series:
@@ -100,9 +102,9 @@ def as_flags(values: pl.Series) -> pl.Series:
     )
 
 
-def read_flag(column: Column) -> Reading:
+def read_flag(column: Column) -> Checked:
     flags = as_flags(column.values)
-    return Reading(flags, failures(column, flags, "is neither true nor false"))
+    return Checked(flags, failures(column, flags, "is neither true nor false"))
 
 
 def split_tags(text: pl.Series) -> pl.Series:
@@ -121,18 +123,18 @@ def split_tags(text: pl.Series) -> pl.Series:
     return text.to_frame("tags").select(parts.str.extract_all(r"[^|\s](?:[^|]*[^|\s])?")).to_series()
 
 
-def read_tags(column: Column) -> Reading:
+def read_tags(column: Column) -> Checked:
     values = column.values
     if isinstance(values.dtype, pl.List | pl.Array):
         if values.dtype.inner.is_nested():
-            return Reading(
+            return Checked(
                 nulls(pl.List(pl.String), len(values)), [(present(values), "is not a list of words")]
             )
         tags = values.cast(pl.List(pl.String)).list.drop_nulls()
     else:
         tags = split_tags(as_text(values))
     faults = [too_many(tags.list.len())]
-    return Reading(tags, faults if column.odd is None else [(column.odd, "is not a list of words"), *faults])
+    return Checked(tags, faults if column.odd is None else [(column.odd, "is not a list of words"), *faults])
 
 
 def too_many(lengths: pl.Series) -> tuple[Mask, str]:
@@ -150,7 +152,7 @@ def without_blanks(values: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     return only(values, holds(values.str.strip_chars() != ""))
 
 
-READERS: dict[str, Callable[[Column], Reading]] = {
+READERS: dict[str, Callable[[Column], Checked]] = {
     "id": read_id,
     "number": read_number,
     "whole": read_whole,

@@ -32,6 +32,12 @@ def test_every_commented_example_is_a_valid_setting():
     assert load(WRITTEN, None).preset == "segment"
 
 
+def test_dates_and_infinities_are_written_as_they_were_given():
+    arguments = "models.mine={factory='a:b', arguments={since=2024-01-31, at=2024-01-31T10:00:00Z, cap=inf}}"
+    init(overrides=[arguments])
+    assert load(WRITTEN, None).models == load(None, [arguments]).models
+
+
 def test_existing_settings_are_kept_unless_forced():
     WRITTEN.write_text("k = [3]\n")
     with pytest.raises(UsageError, match="--force"):

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -60,7 +61,10 @@ def test_a_file_as_people_save_it_gives_the_same_events(file, form):
     assert (log.rows, log.rejected, log.rating_scale) == (EXPECTED, 0, (1, 5))
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, text.zstd.compress])
+@pytest.mark.parametrize(
+    "pack",
+    [gzip.compress, bz2.compress, partial(bz2.compress, compresslevel=1), lzma.compress, text.zstd.compress],
+)
 def test_compressed_files_are_read_and_truncated_ones_refused(file, pack):
     packed = pack(table().encode())
     assert read(file(packed)).rows == EXPECTED
@@ -165,6 +169,19 @@ def test_another_encoding_is_a_setting_and_never_merges_ids(file):
         read(file(content.encode("utf-16")))
     for encoding in ("cp1252", "utf-16"):
         assert read(file(content.encode(encoding)), encoding=encoding).frame["user"][1] == "Josè"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user,items\nu1,a|b\nu2,a|café\nu3,\n",
+        '{"items": ["a", "b"]}\n{"items": ["a", "café"]}\n{"items": []}\n',
+    ],
+)
+def test_a_list_with_an_unreadable_id_is_rejected(file, content):
+    log = read(file(content.encode("cp1252")))
+    assert (log.frame["items"].to_list(), log.rejected) == ([["a", "b"], []], 1)
+    assert "set encoding" in log.problems[0]
 
 
 def test_unknown_names_are_settled_by_columns_or_fields(file):

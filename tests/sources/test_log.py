@@ -8,7 +8,8 @@ import pytest
 from streameval.core.errors import UsageError
 from streameval.core.events import Kind
 from streameval.sources import frames, runs, text
-from streameval.sources.log import expand, open_log
+from streameval.sources.log import open_log
+from streameval.sources.opening import expand
 from streameval.sources.settings import InputSettings
 from tests.sources.logs import EXPECTED, read, table
 
