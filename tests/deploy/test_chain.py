@@ -39,8 +39,10 @@ def chain(brokers, tmp_path_factory):
         drifted, steady = (
             stack.enter_context(Evaluation(brokers, tmp_path_factory.mktemp("serve"))) for _ in range(2)
         )
+        # The two servers cannot share the stack's port for the page.
+        settings = re.sub(r"(?m)^page_listen.*", "", (DEPLOY / "compose" / "streameval.toml").read_text())
         for each in (drifted, steady):
-            each.configure((DEPLOY / "compose" / "streameval.toml").read_text() + MODELS)
+            each.configure(settings + MODELS)
         servers = [drifted.serve(*HORIZONS).ready(), steady.serve(*HORIZONS).ready()]
         with server_needed():
             query, received = stack.enter_context(monitoring(directory, [each.address for each in servers]))

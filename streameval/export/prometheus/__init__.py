@@ -69,8 +69,8 @@ def _add_models(out: Families, report: Report) -> None:
         if "since" in run:
             since = datetime.fromisoformat(run["since"]["time"]).timestamp()
             out.gauge("model_since_timestamp_seconds", since, model=model)
-    for model in report.set_aside:
-        out.gauge("model_set_aside", 1, model=model)
+    for model in (*report.runs, *report.set_aside):
+        out.gauge("model_set_aside", model in report.set_aside, model=model)
     for tally in (ScoreTimes, LearnTimes):
         text = f"The time {tally.what}, estimated from a sample of single calls."
         for (model, window), times in report.sums.get(tally.__name__, {}).items():
