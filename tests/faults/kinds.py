@@ -144,7 +144,8 @@ def full_disk(cluster, rng):
 
 def _damage(cluster, rng, spoil):
     def noticed():
-        return [each for each in cluster.running["evaluate"] if f"{newest.name} is damaged" in each.log()]
+        told = (each for each in cluster.running["evaluate"] if f"{newest.name} is damaged" in each.log())
+        return any(each.value("streameval_evaluate_damaged_checkpoints_total") for each in told)
 
     lane = rng.randrange(cluster.settings.lanes)
     cluster.wait_for(lambda: len(cluster.checkpoints(lane)) > 1, "two checkpoints")
@@ -158,8 +159,7 @@ def _damage(cluster, rng, spoil):
     for worker in workers:
         cluster.replace("evaluate", worker)
     yield
-    (first, *_) = cluster.wait_for(noticed, "the damage to be logged")
-    cluster.wait_for(lambda: first.value("streameval_evaluate_damaged_checkpoints_total"), "its count")
+    cluster.wait_for(noticed, "the damage to be logged and counted")
 
 
 @fault
