@@ -7,11 +7,14 @@ raises `UsageError` for whatever they cannot say.
 import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Mapping
-from functools import cache
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+import reprlib
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, partial
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import msgspec
+from msgspec import inspect
 
 from streameval.core.errors import UsageError, unknown
 
@@ -22,7 +25,8 @@ Duration = str | float
 
 _UNITS = {"ms": 1e3, "s": 1e6, "m": 6e7, "min": 6e7, "h": 3.6e9, "d": 8.64e10, "w": 6.048e11}
 _MOST_VARIANTS = 1000  # More than any caller takes.
-_hints: Any = cache(get_type_hints)
+_hints: Any = cache(partial(get_type_hints, include_extras=True))
+_WORDS = {inspect.StrType: "text in quotes", inspect.BoolType: "true or false", inspect.NoneType: ""}
 _LONGEST = 36_500 * _UNITS["d"]
 
 
@@ -53,8 +57,7 @@ def parse_section(section: type[SectionT], table: Mapping[str, Any], path: str =
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, UsageError):
             raise error.__cause__ from None
-        problem, _, key = str(error).partition(" - at `$.")
-        raise UsageError(f"setting {path}{key.rstrip('`')}: {problem[0].lower()}{problem[1:]}") from None
+        raise _misfit(section, table, path) from None
 
 
 def variants(
@@ -74,20 +77,57 @@ def variants(
     return [(suffix, table | choice) for suffix, choice in zip(suffixes, chosen, strict=True)]
 
 
-def _refuse_unknown_keys(annotation: Any, value: Any, path: str) -> None:
+def _parts(annotation: Any, value: Any, path: str) -> Iterator[tuple[Any, Any, str]]:
+    """The annotation, value and path of each setting that stands directly within `value`."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
     if dataclasses.is_dataclass(annotation) and isinstance(value, Mapping):
-        hints = _hints(annotation)
         names = [field.name for field in dataclasses.fields(annotation)]
         for key, inner in value.items():
             if key not in names:
                 raise unknown("setting", f"{path}{key}", [path + name for name in names])
-            _refuse_unknown_keys(hints[key], inner, f"{path}{key}.")
-    elif get_origin(annotation) is dict and isinstance(value, Mapping):
-        for key, inner in value.items():
-            _refuse_unknown_keys(get_args(annotation)[1], inner, f"{path}{key}.")
-    elif get_origin(annotation) in (list, tuple) and isinstance(value, list | tuple):
-        for inner in value:
-            _refuse_unknown_keys(get_args(annotation)[0], inner, path)
-    else:
-        for member in get_args(annotation):
-            _refuse_unknown_keys(member, value, path)
+            yield _hints(annotation)[key], inner, f"{path}{key}."
+    elif origin is dict and isinstance(value, Mapping):
+        yield from ((arguments[1], inner, f"{path}{key}.") for key, inner in value.items())
+    elif origin is list and isinstance(value, list | tuple):
+        yield from ((arguments[0], inner, path) for inner in value)
+    elif origin in (Union, UnionType, Annotated):
+        for member in arguments:
+            yield from _parts(member, value, path)
+
+
+def _refuse_unknown_keys(annotation: Any, value: Any, path: str) -> None:
+    for part in _parts(annotation, value, path):
+        _refuse_unknown_keys(*part)
+
+
+def _misfit(annotation: Any, value: Any, path: str) -> UsageError:
+    """The error for the innermost value that breaks its rule, in the words of a settings file."""
+    for part in _parts(annotation, value, path):
+        try:
+            msgspec.convert(part[1], part[0])
+        except msgspec.ValidationError:
+            return _misfit(*part)
+    wanted, place = inspect.type_info(annotation), f"setting {path.removesuffix('.')}"
+    if isinstance(wanted, inspect.DataclassType) and isinstance(value, Mapping):
+        missing = [field.name for field in wanted.fields if field.required and field.name not in value]
+        return UsageError(f"{place}: needs {' and '.join(missing)}")
+    shown = str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
+    return UsageError(f"{place}: must be {_in_words(wanted)}, not {shown}")
+
+
+def _in_words(wanted: inspect.Type) -> str:
+    match wanted:
+        case inspect.UnionType():
+            return " or ".join(dict.fromkeys(filter(None, map(_in_words, wanted.types))))
+        case inspect.LiteralType():
+            return " or ".join(map(repr, wanted.values))
+        case inspect.IntType() | inspect.FloatType():
+            limits = {"at least": wanted.ge, "above": wanted.gt, "at most": wanted.le, "below": wanted.lt}
+            span = " and ".join(f"{word} {limit:,}" for word, limit in limits.items() if limit is not None)
+            noun = "a whole number" if isinstance(wanted, inspect.IntType) else "a number"
+            return f"{noun} ({span})" if span else noun
+        case inspect.ListType():
+            return "a list in [brackets]"
+        case inspect.TupleType():
+            return f"a list of {len(wanted.item_types)} numbers"
+    return _WORDS.get(type(wanted), "a table")
