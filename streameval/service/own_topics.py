@@ -7,9 +7,9 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from streameval.service.kafka import clients
+from streameval.service.kafka.metadata import Identity, identify
 from streameval.service.kafka.topics import create_missing, our_topics
 from streameval.service.settings import ServiceSettings
-from streameval.service.topic_ids import Identity, identify
 
 _WATCH_SECONDS = 1
 NOTICE_SECONDS = 2 * _WATCH_SECONDS

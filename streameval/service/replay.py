@@ -36,7 +36,7 @@ from streameval.sources.times import show_time
 _BATCH_EVENTS = 50_000
 _TAIL_RECORDS = 200
 _MOST_OFF_SCALE = 0.05
-_PACE_SECONDS = 0.05
+_PACE_SECONDS = 0.2  # Each round writes a marker to every partition.
 _HEARTBEAT_SECONDS = 1.0
 _DELIVERY_SECONDS = 300  # The producer itself would retry for ever.
 
@@ -94,7 +94,7 @@ async def _replay(
     log: Log,
     speed: float | None,
     advance: Callable[[int], object],
-    rehearsal: Rehearsal | None = None,
+    rehearsal: Rehearsal | None,
 ) -> None:
     batches: Iterator[pl.DataFrame] = (batch for batch in log.batches(_BATCH_EVENTS) if batch.height)
     if rehearsal is not None:

@@ -3,7 +3,7 @@
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from streameval.service.formats.position import PartitionPosition, Position
-from streameval.service.topic_ids import Identity
+from streameval.service.kafka.metadata import Identity
 
 
 async def resume(

@@ -33,10 +33,10 @@ from streameval.service.ingest.intake import Intake
 from streameval.service.ingest.item_files import ItemFiles
 from streameval.service.ingest.resume import resume
 from streameval.service.kafka import clients
+from streameval.service.kafka.metadata import Identity, identify
 from streameval.service.kafka.records import fetched_at, records_left, send_all
 from streameval.service.kafka.topics import create_missing, input_topics, partitions_of
 from streameval.service.settings import ServiceSettings
-from streameval.service.topic_ids import Identity, identify
 
 _BUSY_SECONDS = 0.25
 """The length of a transaction under backlog. One per fetch would cost two thirds of the speed."""

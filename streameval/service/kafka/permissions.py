@@ -1,17 +1,15 @@
 """Asks Kafka what we may do, by requests that change nothing and need no right to read the ACLs."""
 
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.transaction import EndTxnRequest
-from aiokafka.protocol.types import Array, Boolean, Int16, Int32, Schema, String
 
-_TEXT = String("utf-8")
+from streameval.service.kafka.metadata import describe
+
 _BITS = {"Read": 1 << 3, "Write": 1 << 4, "Create": 1 << 5, "Describe": 1 << 8}
 _NOT_TOLD = -(2**31)
 _NO_PRODUCER = 2**63 - 1
@@ -24,40 +22,6 @@ class Acl(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.operation} on {self.resource} {self.name}"
-
-
-def _fields(**types: Any) -> Any:
-    return list(types.items())
-
-
-# Version 8 of Metadata tells what a client may do with each topic. aiokafka stops at version 5.
-class _MetadataResponse(Response):  # type: ignore[misc]
-    API_KEY, API_VERSION = 3, 8
-    _NODES = Array(Int32)
-    _BROKER = _fields(node=Int32, host=_TEXT, port=Int32, rack=_TEXT)
-    _PARTITION = _fields(
-        code=Int16, number=Int32, leader=Int32, epoch=Int32, replicas=_NODES, in_sync=_NODES, offline=_NODES
-    )
-    _TOPIC = _fields(code=Int16, name=_TEXT, internal=Boolean, partitions=Array(*_PARTITION), allowed=Int32)
-    SCHEMA = Schema(
-        *_fields(throttled=Int32, brokers=Array(*_BROKER), cluster=_TEXT, controller=Int32),
-        *_fields(topics=Array(*_TOPIC), allowed=Int32),
-    )
-
-
-class _MetadataStruct(RequestStruct):  # type: ignore[misc]
-    API_KEY, API_VERSION, RESPONSE_TYPE = 3, 8, _MetadataResponse
-    SCHEMA = Schema(*_fields(topics=Array(_TEXT), create=Boolean, of_cluster=Boolean, of_topics=Boolean))
-
-
-class _TopicRights(Request[_MetadataStruct]):  # type: ignore[misc]
-    API_KEY = 3
-
-    def __init__(self, topics: Collection[str]) -> None:
-        self._topics = sorted(topics)
-
-    def build(self, struct: type[_MetadataStruct]) -> _MetadataStruct:
-        return struct(self._topics, False, False, True)
 
 
 async def hidden_topics(admin: AIOKafkaAdminClient, names: Collection[str]) -> set[str]:
@@ -86,8 +50,10 @@ async def denied(admin: AIOKafkaAdminClient, acls: Collection[Acl]) -> list[Acl]
 
 
 async def _topic_rights(admin: AIOKafkaAdminClient, names: Collection[str]) -> dict[str, int]:
-    told = {}
-    with suppress(NotImplementedError):  # Before Kafka 2.3.
-        topics = (await admin._send_request(_TopicRights(names))).topics
-        told = {name: allowed for _, name, _, _, allowed in topics if allowed != _NOT_TOLD}
+    described = await describe(admin._client, names, operations=True) if names else []
+    told = {
+        each["topic"]: each["operations"]
+        for each in described
+        if each.get("operations", _NOT_TOLD) != _NOT_TOLD
+    }
     return told | dict.fromkeys(await hidden_topics(admin, names), 0)

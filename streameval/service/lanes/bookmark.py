@@ -12,8 +12,8 @@ from streameval.core.events import SECOND
 from streameval.service.formats.gaps import Gaps
 from streameval.service.formats.journal import JournalBatch, Place, decode_batch
 from streameval.service.kafka import clients
+from streameval.service.kafka.metadata import identify
 from streameval.service.settings import ServiceSettings
-from streameval.service.topic_ids import identify
 from streameval.sources.times import show_time
 
 

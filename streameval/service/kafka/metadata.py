@@ -1,12 +1,13 @@
-"""Tells a topic from an earlier one of the same name, which offsets cannot once it has grown past ours.
+"""What version 10 of the metadata request (Kafka 2.8) tells of a topic, as aiokafka stops at version 5.
 
-Kafka gives each topic an id, from version 10 of the metadata request. aiokafka stops at version 5.
+Its id tells it from an earlier topic of the same name, which offsets cannot once it has grown past ours.
+Its operations are what our ACLs allow.
 """
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaClient, AIOKafkaProducer
 from aiokafka.errors import UnknownTopicOrPartitionError, for_code
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest_v4
@@ -74,20 +75,24 @@ class _Describe(Request[MetadataRequest_v4 | _RequestWithIds]):  # type: ignore[
 
     API_KEY = 3
 
-    def __init__(self, topics: list[str]) -> None:
-        self._topics = topics
+    def __init__(self, topics: list[str], operations: bool) -> None:
+        self._topics, self._operations = topics, operations
 
     def build(self, version: Any) -> Any:
         if version is MetadataRequest_v4:
             return version(self._topics, False)
-        return version([((0, 0), topic, {}) for topic in self._topics], False, False, False, {})
+        return version([((0, 0), topic, {}) for topic in self._topics], False, False, self._operations, {})
+
+
+async def describe(client: AIOKafkaClient, topics: Iterable[str], operations: bool = False) -> Any:
+    answer = await client.send(client.get_random_node(), _Describe(list(topics), operations))
+    return answer.to_object()["topics"]
 
 
 async def identify(producer: AIOKafkaProducer, topics: Iterable[str]) -> dict[str, Identity]:
     """Those of `topics` that exist, asked over the producer's connection."""
-    client, found = producer.client, {}
-    answer = await client.send(client.get_random_node(), _Describe(list(topics)))
-    for topic in answer.to_object()["topics"]:
+    found = {}
+    for topic in await describe(producer.client, topics):
         if topic["error_code"] == 0:
             halves = topic.get("id", {}).values()
             text = "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else ""
