@@ -4,13 +4,18 @@ import dataclasses
 
 import numpy as np
 
-from streameval.core.arrays import raw
+from streameval.core.arrays import Array, raw
 from streameval.core.draws import fractions, stream_key
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import Shortlists, Steps
 from streameval.models.base import Model
 
 _KEY = stream_key(0, "shortlists")
+
+
+def tie_breaks(key: np.uint64, events: Array | int, items: Array) -> Array:
+    """A random order of equal scores in a list, which is another at each event."""
+    return fractions(key, events << 31 & 2**62 - 1 | items)
 
 
 def run_on_shortlists(model: Model, steps: Steps, shortlists: Shortlists, list_length: int) -> Outcomes:
@@ -41,7 +46,7 @@ def run_on_shortlists(model: Model, steps: Steps, shortlists: Shortlists, list_l
     outcomes.rows["above"] = np.minimum(per_step(scores > targets[owners]), steps["cap"])
     outcomes.rows["ties"] = per_step(scores == targets[owners]) - 1
     if list_length:
-        luck = fractions(_KEY, steps["number"][owners] << 31 & 2**62 - 1 | items)  # Settles ties.
+        luck = tie_breaks(_KEY, steps["number"][owners], items)
         places = np.arange(len(items)) - ends[:-1].repeat(np.diff(ends))
         shown = (places < list_length) & steps["listed"][owners] & ~outcomes.rows["failed"][owners]
         outcomes.lists[owners[shown], places[shown]] = items[np.lexsort((luck, -scores, owners))][shown]

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from streameval.core.arrays import Array, Record, grown
-from streameval.core.draws import fractions, stream_key
+from streameval.core.draws import stream_key
 from streameval.core.gone import Gone
 from streameval.core.ids import Ids
 from streameval.core.outcomes import Outcomes
@@ -22,6 +22,7 @@ from streameval.models.python.calls import Call, Calls, check_model, is_classifi
 from streameval.models.python.copying import pickled
 from streameval.models.python.factors import FactorRanker, has_plain_factors
 from streameval.models.python.recipe import recipe_of
+from streameval.models.shortlists import tie_breaks
 
 _LONGEST_ERROR = 300
 _LOWEST = -1e300
@@ -213,7 +214,7 @@ class PythonModel(Model):
         scores = self._scores(calls, steps, at, items, learnt[items])
         if step["listed"]:
             # Ties by first appearance would lend a constant scorer the oldest, and so most popular, items.
-            order = np.lexsort((fractions(self._key, int(step["number"]) << 31 & 2**62 - 1 | items), -scores))
+            order = np.lexsort((tie_breaks(self._key, int(step["number"]), items), -scores))
             best = order[: min(self.demand.list_length, np.isfinite(scores).sum())]
             outcomes.lists[at, : len(best)] = items[best]
         if step["cap"] and step["reachable"]:

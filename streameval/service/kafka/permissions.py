@@ -51,9 +51,6 @@ async def denied(admin: AIOKafkaAdminClient, acls: Collection[Acl]) -> list[Acl]
 
 async def _topic_rights(admin: AIOKafkaAdminClient, names: Collection[str]) -> dict[str, int]:
     described = await describe(admin._client, names, operations=True) if names else []
-    told = {
-        each["topic"]: each["operations"]
-        for each in described
-        if each.get("operations", _NOT_TOLD) != _NOT_TOLD
-    }
+    stated = {each["topic"]: each.get("operations", _NOT_TOLD) for each in described}
+    told = {name: allowed for name, allowed in stated.items() if allowed != _NOT_TOLD}
     return told | dict.fromkeys(await hidden_topics(admin, names), 0)
