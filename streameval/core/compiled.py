@@ -86,7 +86,9 @@ def _digest(module: str) -> bytes:
 def _modules_behind(name: str) -> set[str]:
     found, waiting = {name}, [name]
     while waiting:
-        for value in list(vars(sys.modules[waiting.pop()]).values()):
+        module = sys.modules[waiting.pop()]
+        # A package's members are whichever of its modules happen to have been imported so far.
+        for value in [] if hasattr(module, "__path__") else list(vars(module).values()):
             origin = value.__name__ if isinstance(value, type(sys)) else getattr(value, "__module__", None)
             if isinstance(origin, str) and origin.startswith("streameval.") and origin not in found:
                 found.add(origin)

@@ -107,6 +107,7 @@ def warnings(report: Report) -> list[str]:
         for model, run in report.runs.items()
         if run["failures"]
     ]
+    lines += report.completeness.get("warnings", [])
     lines += [f"Set aside: {reason}" for reason in report.set_aside.values()]
     lines += [
         f"{model} started cold at event {run['since']['event']:,} ({run['since']['time'][:19]} UTC), "

@@ -16,6 +16,10 @@ from streameval.models.ranking.buckets import BUCKETS, EVERY_LANE, MARK, OUT, Sh
 from streameval.models.ranking.scan import Block
 from streameval.models.ranking.trace import Trace
 
+# A small trace is still in the cache when the index reads it. But each ends in a block that is only part
+# full and costs a whole scan, which matters more once the catalogue is large.
+_TRACE_BYTES, _MOST_TRACE_BYTES, _CATALOGUE_PER_TRACE = 2**19, 2**23, 4
+
 
 class Index(Stateful):
     """A float32 copy of the item vectors, which follows the model's trace and ranks as it goes."""
@@ -23,10 +27,9 @@ class Index(Stateful):
     stored = ("available",)
 
     def __init__(self, width: int, changes_per_step: int, demand: Demand) -> None:
-        self.trace = Trace.blank(width, changes_per_step if demand.depth else 0)
+        self._step_shape = width, changes_per_step if demand.depth else 0
+        self._make_trace(_TRACE_BYTES)
         self._block = Block.blank(width, demand.list_length)
-        rows = len(self.trace.versions)
-        self._versions = _shelves(self.trace.versions, np.zeros(rows, MARK), np.zeros(rows, np.int32))
         self._empty()
 
     @property
@@ -50,6 +53,14 @@ class Index(Stateful):
             self._catalogue, self._versions, self._block, self.trace, steps.rows, steps.seen, outcomes, start
         )
         self.trace.filled[:] = 0
+        wanted = min(self._catalogue.vectors.nbytes // _CATALOGUE_PER_TRACE, _MOST_TRACE_BYTES)
+        if wanted > 2 * self._trace_bytes:
+            self._make_trace(wanted)
+
+    def _make_trace(self, size: int) -> None:
+        self.trace, self._trace_bytes = Trace.blank(*self._step_shape, size), size
+        rows = len(self.trace.versions)
+        self._versions = _shelves(self.trace.versions, np.zeros(rows, MARK), np.zeros(rows, np.int32))
 
     def forget(self, gone: Gone) -> None:
         """If any items go, the index must be loaded again."""

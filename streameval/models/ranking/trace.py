@@ -8,8 +8,6 @@ from streameval.core import simd
 from streameval.core.arrays import Array, aligned
 from streameval.core.compiled import inline
 
-_BYTES = 512 * 1024  # Small enough to be still in the cache when the index reads it.
-
 
 class Trace(NamedTuple):
     queries: Array
@@ -24,9 +22,10 @@ class Trace(NamedTuple):
     """The numbers of queries, versions and steps."""
 
     @classmethod
-    def blank(cls, width: int, changes_per_step: int) -> "Trace":
+    def blank(cls, width: int, changes_per_step: int, size: int) -> "Trace":
+        """Of about `size` bytes."""
         stride = padded(width)
-        steps = max(256, _BYTES // (4 * stride * (changes_per_step + 1))) if changes_per_step else 0
+        steps = max(256, size // (4 * stride * (changes_per_step + 1))) if changes_per_step else 0
         versions = steps * changes_per_step
         return cls(
             aligned((steps, stride), np.float32),

@@ -56,9 +56,7 @@ class Rendered:
         if completeness == self.report.completeness:
             return self
         amended = copy.copy(self)
-        amended.report = dataclasses.replace(
-            self.report, completeness=completeness, notes=completeness["warnings"]
-        )
+        amended.report = dataclasses.replace(self.report, completeness=completeness)
         for cached in ("json", "page"):
             vars(amended).pop(cached, None)
         return amended
