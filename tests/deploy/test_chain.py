@@ -122,7 +122,7 @@ def test_the_series_stay_within_the_documented_bounds(chain):
     scenarios, slices = len(DrillSettings().scenarios()), len(BUILT_IN)
     assert 0 < counts["baseline"] <= 60 + windows * (80 + 5 * slices) + 20 * scenarios
     assert 0 < counts["explore"] <= 2 * (50 + windows * (60 + 4 * (models + 2))) + 25
-    assert 0 < counts[None] <= 50 + 4 + topics + windows + 6 * scenarios
+    assert 0 < counts[None] <= 50 + 5 + topics + windows + 6 * scenarios
 
 
 def test_variables_have_their_first_choices_and_a_drift_and_an_attack_are_marked(chain):

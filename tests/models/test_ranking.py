@@ -13,6 +13,7 @@ import pytest
 from river import optim, reco
 
 import streameval
+from streameval.models.ranking import factor_model
 from streameval.sources.log import open_log
 from tests import naive
 from tests.streams import answers, events, report_of, settings, stream
@@ -168,3 +169,14 @@ def test_ranks_are_the_same_with_narrow_registers(tmp_path):
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | older, cwd=Path(__file__).parents[2], check=True
     )
+
+
+def test_a_trace_that_grows_with_the_catalogue_changes_no_answer(monkeypatch):
+    def run():
+        models = {"mf": "implicit_mf", "adam": reco.BiasedMF(4, optim.Adam(), optim.Adam(), seed=1)}
+        return answers(stream(5, 3000, items=900), cuts=[700, 1400], models=models)[2]
+
+    expected = run()
+    monkeypatch.setattr(factor_model, "_TRACE_BYTES", 1)
+    monkeypatch.setattr(factor_model, "_TRACE_SHARE", 20)
+    assert run() == expected

@@ -89,7 +89,7 @@ class FactorRanker:
         changes = learns | ((steps["change"] > 0) & (learnt_at[steps["item"]] > places))
         versions = self._blank(int(changes.sum()), _UNLEARNT)
         versions[learns[changes]] = self._versions
-        items, trace = steps["item"][changes], self._index.trace
+        items, trace = steps["item"][changes], self._index.empty_trace()
         asked, changed = (np.concatenate([[0], flags.cumsum()]) for flags in (asks, changes))
         for start in range(0, len(steps), len(trace.ends)):
             stop = min(len(steps), start + len(trace.ends))

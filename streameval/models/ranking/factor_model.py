@@ -18,7 +18,7 @@ from streameval.models.ranking.trace import Trace
 
 # A small trace is still in the cache when the index reads it. But each ends in a block that is only part
 # full and costs a whole scan, which matters more once the catalogue is large.
-_TRACE_BYTES, _MOST_TRACE_BYTES, _CATALOGUE_PER_TRACE = 2**19, 2**23, 4
+_TRACE_BYTES, _MOST_TRACE_BYTES, _TRACE_SHARE = 2**19, 2**23, 0.25
 
 
 class Index(Stateful):
@@ -42,7 +42,7 @@ class Index(Stateful):
 
     def load(self, vectors: Array) -> None:
         """Fill a restored index with the model's item vectors."""
-        if len(self.trace.ends):
+        if len(self._trace.ends):
             self._hold(len(vectors))
             self._catalogue.vectors[: len(vectors), : vectors.shape[1]] = vectors
             shelve(self._catalogue, self._to_shelve)
@@ -50,17 +50,21 @@ class Index(Stateful):
     def rank(self, steps: Steps, outcomes: Outcomes, start: int) -> None:
         self._hold(len(steps.items))
         rank_trace(
-            self._catalogue, self._versions, self._block, self.trace, steps.rows, steps.seen, outcomes, start
+            self._catalogue, self._versions, self._block, self._trace, steps.rows, steps.seen, outcomes, start
         )
-        self.trace.filled[:] = 0
-        wanted = min(self._catalogue.vectors.nbytes // _CATALOGUE_PER_TRACE, _MOST_TRACE_BYTES)
+        self._trace.filled[:] = 0
+
+    def empty_trace(self) -> Trace:
+        """The one to fill before each `rank`, until this is called again."""
+        wanted = min(int(self._catalogue.vectors.nbytes * _TRACE_SHARE), _MOST_TRACE_BYTES)
         if wanted > 2 * self._trace_bytes:
             self._make_trace(wanted)
+        return self._trace
 
     def _make_trace(self, size: int) -> None:
-        self.trace, self._trace_bytes = Trace.blank(*self._step_shape, size), size
-        rows = len(self.trace.versions)
-        self._versions = _shelves(self.trace.versions, np.zeros(rows, MARK), np.zeros(rows, np.int32))
+        self._trace, self._trace_bytes = Trace.blank(*self._step_shape, size), size
+        rows = len(self._trace.versions)
+        self._versions = _shelves(self._trace.versions, np.zeros(rows, MARK), np.zeros(rows, np.int32))
 
     def forget(self, gone: Gone) -> None:
         """If any items go, the index must be loaded again."""
@@ -70,7 +74,7 @@ class Index(Stateful):
             self._empty()
 
     def _empty(self) -> None:
-        vectors = aligned((0, self.trace.versions.shape[1]), np.float32)
+        vectors = aligned((0, self._trace.versions.shape[1]), np.float32)
         self._catalogue = _shelves(vectors, np.zeros(0, MARK), np.zeros(0, np.int32))
 
     def _hold(self, items: int) -> None:
@@ -96,7 +100,7 @@ class FactorModel(Model):
         self.index = Index(width, changes_per_step, demand)
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
-        trace = self.index.trace
+        trace = self.index.empty_trace()
         stop = self.learn(
             steps, steps.rows[: start + (len(trace.ends) or len(steps))], outcomes, start, trace
         )
