@@ -110,9 +110,9 @@ def closed_world(events, days, users=2000, items=1000, each=20):
 
 
 def soak(evaluation, minutes=30, rate=1000, days=60):
-    """Event time runs fast, so that even the 7-day window is full after a few minutes."""
+    """Event time runs fast and few event ids are kept, so that every buffer is full after a few minutes."""
     closed_world(minutes * 60 * rate, days).write_parquet(evaluation.directory / "log.parquet")
-    evaluation.configure('linger = "1s"')
+    evaluation.configure('linger = "1s"\ndedupe_horizon = 100000')
     evaluation.succeed("doctor")
     servers = {role: evaluation.serve("--role", role) for role in ROLES}
     servers["export"].ready()

@@ -1,5 +1,7 @@
 """A process for each role, with standbys. One that ends by itself is replaced, and is a finding."""
 
+from contextlib import suppress
+
 from tests.servers.processes import wait_for
 
 _PATIENCE = 600
@@ -68,8 +70,12 @@ class Cluster:
         self.wait_for(lambda: self.export.accepted() > sent, f"more than {sent} events")
 
     def checkpoints(self, lane):
-        """Those that no fault has damaged, the newest last."""
-        return sorted(set(self.state.glob(f"*.lane-{lane}.*.npz")) - self.damaged)
+        """Those that no fault has damaged, the newest last. A lane may write a damaged one's name anew."""
+        whole = []
+        for path in sorted(self.state.glob(f"*.lane-{lane}.*.npz")):
+            with suppress(FileNotFoundError):
+                whole += [] if (path, path.stat().st_mtime_ns) in self.damaged else [path]
+        return whole
 
     def _servers(self):
         return [server for servers in self.running.values() for server in servers]

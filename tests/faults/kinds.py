@@ -155,7 +155,7 @@ def _damage(cluster, rng, spoil):
         worker.kill()
     newest = cluster.checkpoints(lane)[-1]
     newest.write_bytes(spoil(newest.read_bytes()))
-    cluster.damaged.add(newest)
+    cluster.damaged.add((newest, newest.stat().st_mtime_ns))
     for worker in workers:
         cluster.replace("evaluate", worker)
     yield

@@ -5,7 +5,9 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from functools import partial
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
@@ -47,6 +49,8 @@ class LaneRunner:
         self._published: tuple[int, bool] | None = None
         self._published_at = self._ticked_at = self._rest = 0.0
         self._turn = asyncio.Lock()
+        # Always the same thread, as malloc keeps a heap for each and would fill them all in turn.
+        self._in_thread = partial(asyncio.get_running_loop().run_in_executor, ThreadPoolExecutor(1))
         self._intact = True
         self._failed = False
         self._resume_at = 0
@@ -72,7 +76,7 @@ class LaneRunner:
 
     async def apply(self, offset: int, value: bytes | None) -> None:
         try:
-            entry = await asyncio.to_thread(decode_batch, value)
+            entry = await self._in_thread(decode_batch, value)
             if self._skipped_before(entry) > 0 and entry.place.number >= self._resume_at:
                 await self._fetch_skipped(offset)
             await self._take(offset, entry)
@@ -91,7 +95,7 @@ class LaneRunner:
         partition = TopicPartition(self._settings.topic("journal"), self._number)
         async with aclosing(read_between(self._settings, partition, self.follower.offset, offset)) as records:
             async for record in records:
-                await self._take(record.offset, await asyncio.to_thread(decode_batch, record.value))
+                await self._take(record.offset, await self._in_thread(decode_batch, record.value))
 
     async def _take(self, offset: int, entry: JournalBatch) -> None:
         is_after_gap = False
@@ -117,7 +121,7 @@ class LaneRunner:
     async def _apply_gathered(self) -> None:
         if self.gathering.entries:
             self._intact = False  # Stays so after a failure or a cancellation: half a batch is never saved.
-            await asyncio.to_thread(lambda: self.follower.apply(self.gathering.offset, self.gathering.take()))
+            await self._in_thread(lambda: self.follower.apply(self.gathering.offset, self.gathering.take()))
             self._intact = True
 
     async def _is_wanted(self, entry: JournalBatch) -> bool:
@@ -163,7 +167,7 @@ class LaneRunner:
     async def _publish(self) -> None:
         if self._published == (state := (self.follower.offset, self.follower.forgetting)):
             return
-        snapshot, seconds = await asyncio.to_thread(_timed, self.follower.snapshot)
+        snapshot, seconds = await self._in_thread(_timed, self.follower.snapshot)
         self._published_at, self._rest = time.monotonic(), seconds * _REST_PER_SECOND_SUMMED
         try:
             for key, value in split_snapshot(snapshot) if snapshot else ():
