@@ -41,7 +41,9 @@ def load_model(
     if restored is None:
         raise UsageError(f"{chosen.state_directory()} holds no checkpoint; check `state` and `name`")
     if model in restored.newcomers:
-        raise UsageError(f"the newest checkpoint has no model {model!r} with these settings")
+        raise UsageError(
+            f"the newest checkpoint has no model {model!r} with these settings; give the table that `serve` had"
+        )
     return TrainedModel(restored.lane, model)
 
 
@@ -84,13 +86,15 @@ class TrainedModel:
     def predict_one(self, user: Hashable, item: Hashable) -> float:
         """The predicted rating, not clipped to the scale, or the score of a model that predicts none."""
         number = self._timeline.items.number(pl.Series([str(item)]))
-        return float(self._scores(self._user(user), number, RATING)[0])
+        return float(self._scores(self._user(user), number, as_candidates=False)[0])
 
     def _user(self, user: Hashable) -> int:
         return int(self._timeline.users.number(pl.Series([str(user)]))[0])
 
-    def _scores(self, user: int, items: Array, kind: int = CLICK) -> Array:
+    def _scores(self, user: int, items: Array, as_candidates: bool = True) -> Array:
         timeline = self._timeline
-        rows = marker_steps(kind, "item", items, timeline.events, timeline.clock)
-        rows["user"], rows["test"], rows["probe"] = user, True, True
+        rows = marker_steps(
+            CLICK if as_candidates else RATING, "item", items, timeline.events, timeline.clock
+        )
+        rows["user"], rows["test"], rows["probe"] = user, True, as_candidates
         return self._model.run(Steps(rows, timeline.users, timeline.items, tags=timeline.tags)).rows["score"]

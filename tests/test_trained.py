@@ -1,6 +1,5 @@
 """A model that is loaded from a checkpoint answers as it would have at the next event."""
 
-import numpy as np
 import pytest
 from river import optim, reco
 
@@ -51,7 +50,7 @@ def test_it_recommends_what_the_next_event_would_have_been_tested_on(state, next
 
 def test_new_users_and_items_and_the_users_own_object(state):
     model = streameval.load_model("mine", state=state, models=MODELS)
-    assert np.isfinite(model.predict_one("stranger", "novelty"))
+    assert model.predict_one("stranger", "novelty") == model.river_model.predict_one("other", "unknown")
     assert "novelty" not in model.recommend("stranger", 100)
     assert model.rank("u3", ["unheard of", "i1", "i2"]) == [
         *model.river_model.rank("u3", {"i1", "i2"}),

@@ -26,16 +26,15 @@ def forget(
 
     users = list(dict.fromkeys(users))
     service.forget(settings, users, wait)
-    theirs = [spec.name for spec in settings.model_specs() if spec.kind in (None, "http")]
     remains = [
         f"their events, in the input topics and {settings.topic('journal')}, and their ids, in "
         f"{settings.topic('forget')} and any alerts and sums, until Kafka deletes those records",
         "what their events taught about items (factors, counts, neighbours), and their share of the figures",
         "other texts that spell their id, such as event ids, slice values or a model's first error",
         "copies of checkpoints that you have made",
-        *([f"whatever your own models have learnt of them: {', '.join(theirs)}"] if theirs else []),
+        "whatever models of your own hold of them. A Python model is saved in the checkpoints, ids and all",
     ]
     gone = counted(len(users), "users")
-    typer.echo(f"Forgot {gone} in every lane, built-in model, pending join and kept checkpoint.")
+    typer.echo(f"No lane, built-in model, pending join or checkpoint of theirs holds the {gone} named.")
     typer.echo("\n  - ".join(["What remains:", *map(printable, remains)]))
-    typer.echo("An id that comes again is a new user.")
+    typer.echo("Ids are matched exactly, and an unknown one is no error. One that comes again is a new user.")

@@ -40,6 +40,11 @@ class Sweeper(Stateful):
         self.offered[stated["item"]] = stated["available"] > 0
         self.tag_sets[tagged["item"]] = tagged["tags"] + 1
 
+    def describes_none_of(self, events: Array) -> bool:
+        """Whether items have been described and others have had `events`, as when their ids differ in form."""
+        described = np.flatnonzero(self.offered | (self.tag_sets > 0))
+        return bool(len(described) and events.any() and not events[described[described < len(events)]].any())
+
     def overdue(self, now: int, tags: TagSets, nobody: Numbers) -> Gone:
         """`nobody` is the stand-in for a missing user, who stays."""
         users = self.users.overdue(now, nobody.sorted)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from streameval.core.arrays import grown
-from streameval.core.state import Stateful
 from streameval.core.steps import ITEM, Steps
 from streameval.engine.protocol.expiry import marker_steps
 from streameval.evaluation.lane import Lane
@@ -18,16 +17,18 @@ def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
     if earlier == lane.roster.recipes:
         lane.restore(state)
         return []
-    newcomers, contestants = lane.roster.newcomers(earlier), lane.field.contestants
-    stayers = contestants.keys() - newcomers
+    stayers, contestants = lane.roster.forerunners(earlier), lane.field.contestants
+    newcomers = [name for name in contestants if name not in stayers]
     # A running drill holds copies of the earlier models, so it is given up.
     state = {path: value for path, value in state.items() if not path.startswith("watch/drills/spans/")}
     state["roster/recipes"] = lane.roster.recipes
-    for name in newcomers:
-        state |= _under(f"field/contestants/{name}/", contestants[name])
+    for name, contestant in contestants.items():
+        for path, value in contestant.state().items():
+            kept = state[f"field/contestants/{stayers[name]}/{path}"] if name in stayers else value
+            state[f"field/contestants/{name}/{path}"] = kept
     if lane.watch.blocks is not None:
         lane.watch.blocks.keep_columns(state, "watch/blocks/", stayers)
-    lane.restore(_under("judge/", lane.judge) | state)
+    lane.restore({f"judge/{path}": value for path, value in lane.judge.state().items()} | state)
     for run in lane.watch.drills.results if lane.watch.drills else ():
         run["measures"] = [each for each in run["measures"] if not each[0] or each[0] in stayers]
     catalogue = _catalogue_steps(lane)
@@ -36,14 +37,10 @@ def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
     for contestant in contestants.values() if newcomers else ():
         contestant.begin_common_span()
     has_begun = lane.timeline.events + lane.timeline.counts.lists > 0
-    lane.roster.join(newcomers, Moment(lane.timeline.events, lane.timeline.clock), has_begun)
+    lane.roster.join(newcomers, stayers, Moment(lane.timeline.events, lane.timeline.clock), has_begun)
     if (shadows := lane.judge.shadows) is not None:
         shadows.change_models(newcomers, lane.judge.join.marks.end, lane.roster.common_from is not None)
     return newcomers
-
-
-def _under(prefix: str, part: Stateful) -> dict[str, Any]:
-    return {prefix + path: value for path, value in part.state().items()}
 
 
 def _catalogue_steps(lane: Lane) -> Steps:

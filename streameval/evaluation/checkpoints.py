@@ -127,7 +127,7 @@ class Checkpoints:
         ):
             raise UsageError(
                 f"{path} was made with other settings for {', '.join(changed)}; "
-                f"put them back, or remove {self._directory} to evaluate the journal afresh"
+                "put them back, or start a new evaluation with --name"
             )
 
 

@@ -44,8 +44,7 @@ class Field(Stateful):
             model = spec.build(self.demand, copied=lane > 0 or id(spec.model) in taken)
             self.contestants[spec.name] = Contestant(model, tallies, settings, self.list_length)
             self.recipes[spec.name] = (
-                spec.identity() if spec.model is None else spec.table,
-                model.recipe(),
+                [spec.identity() if spec.model is None else spec.table, model.recipe()],
                 sorted(kind.__name__ for kind in tallies),
             )
             taken.add(id(spec.model))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from streameval.core.state import Stateful
+from streameval.evaluation.settings import REFERENCE
 
 
 class Moment(NamedTuple):
@@ -16,21 +17,35 @@ class Moment(NamedTuple):
 class Roster(Stateful):
     stored = ("recipes", "joined", "common_from")
 
-    def __init__(self, recipes: Mapping[str, Any], set_aside: Mapping[str, str]) -> None:
-        """A recipe is all that a model's state depends on. `set_aside` says why some models do not run."""
-        self.recipes = [[name, _digest(recipe)] for name, recipe in recipes.items()]
+    def __init__(self, recipes: Mapping[str, tuple[Any, list[str]]], set_aside: Mapping[str, str]) -> None:
+        """A recipe is what a model is made of, and its tallies. `set_aside` says why some models do not run."""
+        self.recipes: list[Any] = [
+            [name, _digest(model), tallies] for name, (model, tallies) in recipes.items()
+        ]
         self.joined: list[tuple[str, int, int]] = []
         """The models that have not been there from the start, each with its moment."""
         self.common_from: Moment | None = None
         """Since when all the models have been tested on the same events, unless they always have."""
         self._set_aside = dict(set_aside)
 
-    def newcomers(self, earlier: list[list[str]]) -> list[str]:
-        return [recipe[0] for recipe in self.recipes if recipe not in earlier]
+    def forerunners(self, earlier: list[Any]) -> dict[str, str]:
+        """For each model that can go on, the name that it had.
 
-    def join(self, newcomers: Collection[str], now: Moment, has_begun: bool) -> None:
-        stayers = {name for name, _ in self.recipes} - {*newcomers}
-        self.joined = [each for each in self.joined if each[0] in stayers]
+        A reference takes over from the user's model of the same recipe, which stood for it until removed.
+        """
+        return {
+            name: then
+            for name, model, tallies in self.recipes
+            for then, was, kept in earlier
+            if was == model
+            and ((name, tallies) == (then, kept) or (name.startswith(REFERENCE) and {*tallies} <= {*kept}))
+        }
+
+    def join(
+        self, newcomers: Collection[str], stayers: Mapping[str, str], now: Moment, has_begun: bool
+    ) -> None:
+        names = {then: name for name, then in stayers.items()}
+        self.joined = [(names[then], event, time) for then, event, time in self.joined if then in names]
         if newcomers and has_begun:
             self.joined += [(name, *now) for name in newcomers]
             self.common_from = now

@@ -110,16 +110,23 @@ def warnings(report: Report) -> list[str]:
     lines += report.completeness.get("warnings", [])
     lines += [f"Set aside: {reason}" for reason in report.set_aside.values()]
     lines += [
-        f"{model} started cold at event {run['since']['event']:,} ({run['since']['time'][:19]} UTC), "
-        "so models are compared over the common span"
+        f"{model} started cold at event {run['since']['event']:,} ({run['since']['time'][:19]} UTC)"
         for model, run in report.runs.items()
         if "since" in run
     ]
+    if report.common_from is not None:
+        lines.append(
+            f"Models are compared over their common span, from event {report.common_from.event:,} on"
+        )
+    if report.facts["unmatched_descriptions"]:
+        lines.append(
+            "No item that has tags or an availability has had a rating or click: do their ids match?"
+        )
     blind = [f.model for f in report.select() if f.metric.name == "recommendable" and not f.value]
     lines += [
         f"{model} has learnt no item: the events have nothing of what it needs"
         for model in blind
-        if model != "mean"
+        if model != "mean" and "since" not in report.runs[model]
     ]
     if report.settings.by_session() and (cold := report.cold_user_share()) > 0.8:
         lines.append(

@@ -27,6 +27,7 @@ from streameval.service.kafka.topics import (
 from streameval.service.lanes.follower import Follower
 from streameval.service.sampling import sample_topic
 from streameval.service.settings import ServiceSettings, split_address
+from streameval.sources.item_files import read_item_files
 
 Verdict = Literal["ok", "note", "FAIL"]
 Result = tuple[Verdict, str]
@@ -65,6 +66,8 @@ def examine(settings: ServiceSettings, roles: Collection[str] = ROLES) -> Iterat
         for topic in input_topics(settings) if topics.verdict != "FAIL" else settings.own_topics():
             if topic in counts or topic in settings.own_topics():
                 yield _check(topic, partial(_records, settings, topic, counts))
+    if "ingest" in roles and settings.items:
+        yield _check("items", partial(_item_files, settings))
     if "evaluate" in roles:
         models = _check("models", partial(_models, settings))
         yield models
@@ -142,6 +145,14 @@ def _records(settings: ServiceSettings, topic: str, counts: dict[str, int]) -> R
     return "ok", text
 
 
+def _item_files(settings: ServiceSettings) -> Result:
+    readings = [file.reading for file in read_item_files(settings)]
+    text = "; ".join(
+        f"{each.source.name}: {each.events:,} rows, {each.rejected:,} rejected" for each in readings
+    )
+    return "note" if any(each.rejected for each in readings) else "ok", text
+
+
 def _models(settings: ServiceSettings) -> Result:
     warm_up(settings)
     return "ok", f"{', '.join(spec.name for spec in settings.model_specs())} can be built"
@@ -157,14 +168,16 @@ def _directory(settings: ServiceSettings) -> Result:
 
 def _checkpoints(settings: ServiceSettings, reachable: bool) -> Result:
     position = run_blocking(find_position(settings)) if reachable else None
-    restored = 0
+    restored, notices = 0, {}
     for lane in range(settings.lanes):
         follower = Follower(settings, lane)
         if follower.last is not None:
             restored += 1
+            notices |= dict.fromkeys(follower.notices)
             if reachable:
                 follower.check_journal(position.next_batch.journal if position else None)
-    return "ok", f"{restored} of {settings.lanes} lanes have one that fits the settings"
+    text = f"{restored} of {settings.lanes} lanes have one that fits the settings"
+    return "note" if notices else "ok", "; ".join([text, *(f"a lane {notice}" for notice in notices)])
 
 
 def _address(settings: ServiceSettings) -> Result:

@@ -110,6 +110,12 @@ def test_removing_a_model_or_setting_it_aside_begins_no_common_span(tmp_path):
     assert figures(report) == same(figures(report_of(EVENTS, models=others, windows=["100 events"])))
 
 
+def test_the_reference_takes_over_from_the_model_that_stood_for_it(tmp_path):
+    report = restarted(tmp_path, BEFORE | {"popularity": {}}, BEFORE)
+    assert report.common_from is None
+    assert figures(report) == same(figures(report_of(EVENTS, models=BEFORE, windows=["100 events"])))
+
+
 def test_a_factory_that_has_come_to_make_another_model_does_not_get_the_old_state(tmp_path, monkeypatch):
     chosen = settings(models={"mine": {"factory": f"{__name__}:make_model"}})
     lane, checkpoints = Lane(chosen, 0), Checkpoints(tmp_path, chosen, 0)

@@ -56,3 +56,13 @@ def test_a_catalogue_that_a_replay_sends_is_not_read_as_well(evaluation):
     # Rows that cannot be read are not sent.
     direct["events"] |= {"read": direct["events"]["read"] - 1, "rejected": 0}
     assert_same_figures(server.report_after(direct["events"]["read"]), direct)
+
+
+def test_a_missing_catalogue_and_one_with_other_ids_are_named(evaluation):
+    evaluation.configure(SETTINGS)
+    assert "FAIL  items: catalogue.csv: no such file" in evaluation.run("doctor").stdout
+    (evaluation.directory / "catalogue.csv").write_text("item,tags\nsku-1,tea\n")
+    server = evaluation.serve().ready()
+    evaluation.send(evaluation.topic("clicks"), [{"user": "u", "item": "1", "timestamp": START}])
+    server.report_after(2)
+    assert "do their ids match?" in server.get("/")[1]

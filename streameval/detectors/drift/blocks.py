@@ -1,6 +1,6 @@
 """One lane's sums over fixed, disjoint blocks of events."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,8 @@ class Blocks(Stateful):
         """The latest complete blocks, then the open one."""
         self.complete = 0
 
-    def keep_columns(self, state: dict[str, Any], prefix: str, models: Collection[str]) -> None:
-        """Refit `state`, which is of other models, to this one's. Only `models` keep their sums."""
+    def keep_columns(self, state: dict[str, Any], prefix: str, models: Mapping[str, str]) -> None:
+        """Refit `state`, which is of other models, to this one's. `models` keep the sums of their old names."""
         earlier = state[f"{prefix}rows"]
         rows = state[f"{prefix}rows"] = np.zeros(len(earlier), self.rows.dtype)
         by_model = {"answered": "_raters", "errors": "_raters", "hits": "_rankers"}
@@ -41,7 +41,9 @@ class Blocks(Stateful):
                 continue
             for column, name in enumerate(getattr(self, by_model[field])):
                 if name in models:
-                    rows[field][:, column] = earlier[field][:, state[prefix + by_model[field]].index(name)]
+                    rows[field][:, column] = earlier[field][
+                        :, state[prefix + by_model[field]].index(models[name])
+                    ]
         state |= {prefix + name: getattr(self, name) for name in by_model.values()}
 
     def observe(self, steps: Steps, answers: dict[str, Observed]) -> None:
