@@ -42,7 +42,7 @@ def load_model(
         raise UsageError(f"{chosen.state_directory()} holds no checkpoint; check `state` and `name`")
     if model in restored.newcomers:
         raise UsageError(
-            f"the newest checkpoint has no model {model!r} with these settings; give the table that `serve` had"
+            f"the newest checkpoint has no model {model!r} with these settings; give those of `serve`"
         )
     return TrainedModel(restored.lane, model)
 

@@ -35,6 +35,6 @@ def forget(
         "whatever models of your own hold of them. A Python model is saved in the checkpoints, ids and all",
     ]
     gone = counted(len(users), "users")
-    typer.echo(f"No lane, built-in model, pending join or checkpoint of theirs holds the {gone} named.")
+    typer.echo(f"Forgot {gone}, if known, in every lane, built-in model, pending join and kept checkpoint.")
     typer.echo("\n  - ".join(["What remains:", *map(printable, remains)]))
     typer.echo("Ids are matched exactly, and an unknown one is no error. One that comes again is a new user.")

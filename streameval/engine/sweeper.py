@@ -41,7 +41,7 @@ class Sweeper(Stateful):
         self.tag_sets[tagged["item"]] = tagged["tags"] + 1
 
     def describes_none_of(self, events: Array) -> bool:
-        """Whether items have been described and others have had `events`, as when their ids differ in form."""
+        """Whether only undescribed items have had `events`, as when the ids are written in two ways."""
         described = np.flatnonzero(self.offered | (self.tag_sets > 0))
         return bool(len(described) and events.any() and not events[described[described < len(events)]].any())
 

@@ -10,6 +10,8 @@ from streameval.engine.protocol.expiry import marker_steps
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.roster import Moment
 
+_DRILLS = "watch/drills/spans/"
+
 
 def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
     """`lane` is new, and has the settings of `state` but for the models. Returns those that start cold."""
@@ -20,11 +22,11 @@ def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
     stayers, contestants = lane.roster.forerunners(earlier), lane.field.contestants
     newcomers = [name for name in contestants if name not in stayers]
     # A running drill holds copies of the earlier models, so it is given up.
-    state = {path: value for path, value in state.items() if not path.startswith("watch/drills/spans/")}
+    stored, state = state, {path: each for path, each in state.items() if not path.startswith(_DRILLS)}
     state["roster/recipes"] = lane.roster.recipes
     for name, contestant in contestants.items():
         for path, value in contestant.state().items():
-            kept = state[f"field/contestants/{stayers[name]}/{path}"] if name in stayers else value
+            kept = stored[f"field/contestants/{stayers[name]}/{path}"] if name in stayers else value
             state[f"field/contestants/{name}/{path}"] = kept
     if lane.watch.blocks is not None:
         lane.watch.blocks.keep_columns(state, "watch/blocks/", stayers)

@@ -18,7 +18,7 @@ class Roster(Stateful):
     stored = ("recipes", "joined", "common_from")
 
     def __init__(self, recipes: Mapping[str, tuple[Any, list[str]]], set_aside: Mapping[str, str]) -> None:
-        """A recipe is what a model is made of, and its tallies. `set_aside` says why some models do not run."""
+        """A recipe is what a model is made of, and its tallies. `set_aside` says why some do not run."""
         self.recipes: list[Any] = [
             [name, _digest(model), tallies] for name, (model, tallies) in recipes.items()
         ]

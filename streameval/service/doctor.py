@@ -168,7 +168,8 @@ def _directory(settings: ServiceSettings) -> Result:
 
 def _checkpoints(settings: ServiceSettings, reachable: bool) -> Result:
     position = run_blocking(find_position(settings)) if reachable else None
-    restored, notices = 0, {}
+    restored = 0
+    notices: dict[str, None] = {}
     for lane in range(settings.lanes):
         follower = Follower(settings, lane)
         if follower.last is not None:

@@ -114,6 +114,9 @@ def test_the_reference_takes_over_from_the_model_that_stood_for_it(tmp_path):
     report = restarted(tmp_path, BEFORE | {"popularity": {}}, BEFORE)
     assert report.common_from is None
     assert figures(report) == same(figures(report_of(EVENTS, models=BEFORE, windows=["100 events"])))
+    decayed = {"popularity": {"half_life": "1h"}}
+    changed = restarted(tmp_path / "again", BEFORE | {"popularity": {}}, BEFORE | decayed)
+    assert of(changed, "reference: popularity", "all") == same(of(report, "reference: popularity", "all"))
 
 
 def test_a_factory_that_has_come_to_make_another_model_does_not_get_the_old_state(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ class Blocks(Stateful):
         self.complete = 0
 
     def keep_columns(self, state: dict[str, Any], prefix: str, models: Mapping[str, str]) -> None:
-        """Refit `state`, which is of other models, to this one's. `models` keep the sums of their old names."""
+        """Refit the `state` of other models to this one's. `models` keep the sums of their old names."""
         earlier = state[f"{prefix}rows"]
         rows = state[f"{prefix}rows"] = np.zeros(len(earlier), self.rows.dtype)
         by_model = {"answered": "_raters", "errors": "_raters", "hits": "_rankers"}
