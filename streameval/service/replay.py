@@ -167,8 +167,10 @@ async def _paced(
     began = time.monotonic()
     while (batch := await asyncio.to_thread(next, batches, None)) is not None:
         while speed is not None and batch.height:
-            wait = (batch["time"][0] - start) / SECOND / speed - (time.monotonic() - began)
-            await asyncio.sleep(min(max(wait, _PACE_SECONDS if wait > 0 else 0), _HEARTBEAT_SECONDS))
+            spent = time.monotonic() - began
+            first, last = ((batch["time"][at] - start) / SECOND / speed - spent for at in (0, -1))
+            # Even if the next event is due, or a busy log would be sent a few events at a time.
+            await asyncio.sleep(min(max(first, min(last, _PACE_SECONDS), 0), _HEARTBEAT_SECONDS))
             reached = start + (time.monotonic() - began) * speed * SECOND
             if batch["time"][-1] <= reached:
                 break
