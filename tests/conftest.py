@@ -22,6 +22,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The faults spend most of their time waiting, so they go first and the rest run meanwhile."""
+    items.sort(key=lambda item: item.path.parent.name != "faults")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of real logs, whose licences keep them out of this repository."""

@@ -11,7 +11,7 @@ import yaml
 
 from streameval.cli.options import load
 from tests.conftest import server_needed
-from tests.servers.processes import program
+from tests.servers.processes import UnavailableError, program
 from tests.servers.prometheus import DEPLOY
 
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
@@ -21,7 +21,10 @@ DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 def services():
     with server_needed():
         name = program("docker-compose", "docker")
-    command = [name, *["compose"] * (name == "docker"), "--file", DEPLOY / "compose.yml", "config"]
+        compose = [name, *["compose"] * (name == "docker")]
+        if subprocess.run([*compose, "version"], capture_output=True, check=False).returncode:
+            raise UnavailableError("this Docker has no Compose")
+    command = [*compose, "--file", DEPLOY / "compose.yml", "config"]
     result = subprocess.run([*command, "--format", "json"], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, "")
     return json.loads(result.stdout)["services"]
