@@ -1,15 +1,17 @@
 """What `serve` needs at scale and over time, on a real broker. It exits 1 if a target is missed.
 
-    python benchmarks/capacity.py large    a million users, 200,000 items and 20 million clicks
-    python benchmarks/capacity.py soak     30 minutes of the same users, items and seen pairs
+    python benchmarks/capacity.py large      a million users, 200,000 items and 20 million clicks
+    python benchmarks/capacity.py drilled    the same with drills
+    python benchmarks/capacity.py soak       30 minutes of the same users, items and seen pairs, with drills
 
-Each role runs in a process of its own, with the default windows, metrics, detectors and drills.
+Each role runs in a process of its own, with the default windows, metrics and detectors.
 """
 
 import re
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,14 +44,14 @@ def accepted(server):
     return server.value("streameval_events_total", status="accepted") or 0
 
 
-def large(evaluation, events=20_000_000, users=1_000_000, items=200_000):
+def large(evaluation, drills=False, events=20_000_000, users=1_000_000, items=200_000):
     """Users are drawn evenly, which gives every window the most of them. The log spans 30 days."""
     random = np.random.default_rng(5)
     item = (np.exp(random.random(events) * np.log(items / 50 + 1)) * 50 - 50).astype(np.int32)
     log = {"user": random.integers(users, size=events), "item": item}
     times = START + np.arange(events) * (30 * DAY) // events
     pl.DataFrame(log | {"timestamp": times}).write_parquet(evaluation.directory / "log.parquet")
-    evaluation.configure(LARGE)
+    evaluation.configure(f"drills = {str(drills).lower()}{LARGE}")
     evaluation.succeed("doctor")  # Compiles the kernels.
     assert evaluation.start("replay", "log.parquet").child.wait() == 0
     servers, stalls = {role: evaluation.serve("--role", role) for role in ROLES}, set()
@@ -135,7 +137,8 @@ def soak(evaluation, minutes=30, rate=1000, days=60):
 
 
 if __name__ == "__main__":
-    measure = {"large": large, "soak": soak}.get("".join(sys.argv[1:])) or sys.exit(__doc__)
+    cases = {"large": large, "drilled": partial(large, drills=True), "soak": soak}
+    measure = cases.get("".join(sys.argv[1:])) or sys.exit(__doc__)
     with (
         tempfile.TemporaryDirectory() as scratch,
         any_broker(Path(scratch)) as brokers,

@@ -103,7 +103,8 @@ def against_rivers_rank(name):
         seen[user].add(item)
     requests, theirs = report.to_dict()["samples"]["m"]["requests"], sum(times) / len(times)
     note = f"rankings/s; {(rating + requests * theirs) / whole:.0f}x with River's learning on both sides"
-    return Rates(requests / (whole - rating), 1 / theirs, note)
+    # River's learning is most of both runs, so a smaller difference would be noise, and would flatter us.
+    return Rates(requests / max(whole - rating, whole / 10), 1 / theirs, note)
 
 
 def against_alpenglow(python, name, factors, job):
