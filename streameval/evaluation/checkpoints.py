@@ -7,6 +7,7 @@ worker cannot replace a newer one.
 """
 
 import logging
+import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,6 +22,7 @@ from streameval.evaluation.lane import Lane
 from streameval.evaluation.settings import Settings
 
 _KEPT = 3
+_WORTH_A_BLANK, _BLANK_PIECE, _BLANK_SHARE = 2**27, 2**20, 1.1
 _HEADER = "checkpoint"
 _MAY_CHANGE = {"models", "references"}
 
@@ -39,6 +41,8 @@ class Checkpoints:
     def __init__(self, directory: Path, settings: Settings, lane: int) -> None:
         self._directory, self._settings, self._lane = directory, settings, lane
         self._prefix = f"{settings.name}.lane-{lane}."
+        self._size = 0
+        self._blank: Path | None = None
         self.damaged = 0
         """How many `load` has passed over."""
 
@@ -48,14 +52,23 @@ class Checkpoints:
     def draft(self, lane: Lane, offset: int, position: dict[str, Any]) -> Path:
         """The part of a save for which the lane must stand still."""
         header = {"settings": self._settings.identity(), "offset": offset, "position": position}
-        with self._writing():
-            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # First, as what crashes have left may be what fills the disk. A stale worker's save then fails.
-            self._remove(self._directory.glob(f"{self._prefix}*.partial"))
-            handle, partial = tempfile.mkstemp(".partial", self._prefix, self._directory)
-        with self._writing(Path(partial)), os.fdopen(handle, "wb") as file:
+        draft, self._blank = self._blank, None
+        draft = draft if draft and draft.exists() else self._new_draft()
+        with self._writing(draft), draft.open("r+b") as file:
             write_state(file, lane.state() | {_HEADER: header})
-        return Path(partial)
+            self._size = file.truncate()
+        return draft
+
+    @property
+    def wants_blank(self) -> bool:
+        return self._blank is None and self._size >= _WORTH_A_BLANK
+
+    def write_blank(self) -> None:
+        """For the next `draft`, while the lane goes on. Writing over a file is faster than growing one."""
+        blank, zeros = self._new_draft(), bytes(_BLANK_PIECE)
+        with self._writing(blank), blank.open("r+b") as file:
+            file.writelines([zeros] * math.ceil(self._size * _BLANK_SHARE / _BLANK_PIECE))
+        self._blank = blank
 
     def keep(self, draft: Path, offset: int) -> None:
         with self._writing(draft):
@@ -77,12 +90,12 @@ class Checkpoints:
         for path in files:
             try:
                 with path.open("rb") as file:
-                    state = read_state(file)
+                    state, size = read_state(file), os.fstat(file.fileno()).st_size
             except DAMAGE as error:
                 log.warning("%s is damaged (%s); trying the checkpoint before it", path, error)
                 self.damaged += 1
                 continue
-            header = state[_HEADER]
+            header, self._size = state[_HEADER], size
             self._check(path, header)
             lane = Lane(self._settings, self._lane, left_out=left_out)
             try:
@@ -99,6 +112,15 @@ class Checkpoints:
 
     def _files(self) -> list[Path]:
         return sorted(self._directory.glob(f"{self._prefix}{'[0-9]' * 20}.npz"), reverse=True)
+
+    def _new_draft(self) -> Path:
+        with self._writing():
+            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # First, as what crashes have left may be what fills the disk. A stale worker's save then fails.
+            self._remove(self._directory.glob(f"{self._prefix}*.partial"))
+            handle, draft = tempfile.mkstemp(".partial", self._prefix, self._directory)
+            os.close(handle)
+        return Path(draft)
 
     def _path(self, offset: int) -> Path:
         return self._directory / f"{self._prefix}{offset:020}.npz"

@@ -77,3 +77,14 @@ def test_a_model_that_cannot_be_saved_is_refused_before_the_service_starts():
 
     with pytest.raises(UsageError, match=r"models\.mine: .*pickle"):
         warm_up(settings(models={"mine": Local()}))
+
+
+def test_a_checkpoint_that_is_written_over_a_longer_blank_is_whole(saved):
+    checkpoints, files = saved
+    checkpoints.write_blank()
+    [blank] = files[0].parent.glob("*.partial")
+    size, inode = blank.stat().st_size, blank.stat().st_ino
+    checkpoints.save(Lane(settings(), 0), 6, {})
+    newest = max(files[0].parent.iterdir())
+    assert (newest.stat().st_ino, newest.stat().st_size < size) == (inode, True)
+    assert (checkpoints.load().offset, checkpoints.damaged) == (6, 0)

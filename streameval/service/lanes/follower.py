@@ -37,14 +37,14 @@ class Follower:
         self._number, self._topic, self.topic_id = number, settings.topic("journal"), topic_id
         self._directory = settings.state_directory()
         self._fingerprint = settings.fingerprint()
-        self._checkpoints = Checkpoints(self._directory, settings, number)
+        self.checkpoints = Checkpoints(self._directory, settings, number)
         self._set_aside, self._stalled_after = (
             SetAside(self._directory, settings),
             settings.seconds("stalled_after"),
         )
         self._hung: str | None = None
         left_out = self._set_aside.reasons()
-        restored = self._checkpoints.load(left_out)
+        restored = self.checkpoints.load(left_out)
         self.lane = restored.lane if restored else Lane(settings, number, left_out=left_out)
         self.notices = [f"is without a model: {reason}" for reason in left_out.values()]
         self.notices += (
@@ -54,7 +54,7 @@ class Follower:
         self.last = self._saved = progress.last if progress else None
         self.offset = progress.offset if progress and progress.topic_id == topic_id else 0
         """Of the next journal record. In a topic that was made anew, it may be anywhere."""
-        self.damaged_checkpoints = self._checkpoints.damaged
+        self.damaged_checkpoints = self.checkpoints.damaged
         self.saved_at: float | None = None
         self.progress_at = time.time()
         self._step, self._purged_before = _FIRST_STEP, 0
@@ -105,15 +105,15 @@ class Follower:
         last, draft = self.last, None
         if last is not None and self.has_news:
             position: dict[str, Any] = msgspec.to_builtins(Progress(last, self.offset, self.topic_id))
-            draft = self._checkpoints.draft(self.lane, next_number(last), position)
+            draft = self.checkpoints.draft(self.lane, next_number(last), position)
 
         def finish() -> None:
             if draft is not None:
-                self._checkpoints.keep(draft, next_number(last))
+                self.checkpoints.keep(draft, next_number(last))
             self._saved = last
             # Every time, as a stale worker may have written an earlier one since.
             if last is not None and last.forgot_before:
-                self._checkpoints.drop_before(last.forgot_before)
+                self.checkpoints.drop_before(last.forgot_before)
                 self._purged_before = last.forgot_before
             # One that has nothing new is as safe as if it had saved.
             self.saved_at = time.time()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from streameval.core.errors import StreamevalError
 from streameval.service.lanes.follower import Follower
@@ -17,14 +18,20 @@ class Saver:
     def __init__(self, follower: Follower, every: float) -> None:
         self._follower, self._every = follower, every
         self._due = time.monotonic() + every
-        self._syncing: asyncio.Task[None] | None = None
-        self.failing = False
+        self._background: asyncio.Task[None] | None = None
+        self.failing = self._tried_blank = False
         self.stall: float | None = None
         """How long the lane stood still for its latest checkpoint."""
 
     async def save_if_due(self) -> None:
         is_urgent = self._follower.forgetting and not self.failing
-        if (is_urgent or time.monotonic() >= self._due) and (self._syncing is None or self._syncing.done()):
+        is_busy = self._background is not None and not self._background.done()
+        if is_busy or not (is_urgent or time.monotonic() >= self._due):
+            return
+        if self._follower.has_news and self._follower.checkpoints.wants_blank and not self._tried_blank:
+            await self._wait()
+            self._background, self._tried_blank = asyncio.create_task(self._write_blank()), True
+        else:
             await self._begin()
 
     async def save(self) -> None:
@@ -33,10 +40,15 @@ class Saver:
         await self._wait()
 
     async def _wait(self) -> None:
-        if self._syncing is not None:
-            await asyncio.shield(self._syncing)
+        if self._background is not None:
+            await asyncio.shield(self._background)
+
+    async def _write_blank(self) -> None:
+        with suppress(StreamevalError):  # The save itself will say so.
+            await asyncio.to_thread(self._follower.checkpoints.write_blank)
 
     async def _begin(self) -> None:
+        self._tried_blank = False
         await self._wait()  # Raises what went wrong unforeseen.
         began, has_news = time.monotonic(), self._follower.has_news
         try:
@@ -44,7 +56,7 @@ class Saver:
         except StreamevalError as error:
             self._fail(error)
         else:
-            self._syncing = asyncio.create_task(self._finish(finish))
+            self._background = asyncio.create_task(self._finish(finish))
         self._due = time.monotonic() + self._every
         self.stall = time.monotonic() - began if has_news else self.stall
 
