@@ -93,12 +93,12 @@ def main(count, items):
         with Evaluation(brokers, Path(scratch)) as evaluation:
             export, workers, shared = work_off(evaluation, LANES, count)
             assert_same_figures(export.report_after(count), whole | {"name": evaluation.name})
+            print(f"{count:,} clicks of {USERS:,} users on {items:,} items, implicit_mf with 32 factors")
+            print(f"one lane: {single:.1f} s of CPU")
+            shares = ", ".join(f"{each / single:.1%}" for each in shared)
+            print(f"each of {LANES} lanes: {shares} (target {MOST_SHARE:.0%})", flush=True)
             wait_for_checkpoints(export, workers)
             waits = [take_over(evaluation, export, worker) for worker in workers[1:]]
-    print(f"{count:,} clicks of {USERS:,} users on {items:,} items, implicit_mf with 32 factors")
-    print(f"one lane: {single:.1f} s of CPU")
-    shares = ", ".join(f"{each / single:.1%}" for each in shared)
-    print(f"each of {LANES} lanes: {shares} (target {MOST_SHARE:.0%})")
     seconds = ", ".join(f"{each:.1f} s" for each in waits)
     print(f"a killed worker's lanes run again after: {seconds} (target {MOST_SECONDS} s)")
     return shared.max() <= MOST_SHARE * single and max(waits) <= MOST_SECONDS
