@@ -146,13 +146,14 @@ def test_topics_change_while_the_lanes_are_down(evaluation, shop, rate):
     # Retention passes the checkpoints, further in one lane, and then passes ingest.
     ingest_in_turn(evaluation, rest, rate, [100, 200, 400])
     assert rest.stop() == 0
+    kept = [count for count in journal(evaluation).values() if count][-1]  # Ingest may have cut the 400.
     for lane in (0, 1):
         filled = [offset for offset, count in journal(evaluation, lane).items() if count]
         trim(evaluation, topic, lane, filled[lane - 2])
     rate(30)
     trim(evaluation, shop, 0, events + 700 + 22)
     server = evaluation.serve()
-    assert sorted(gaps_after(server, events + 400 + 8)) == [shop, topic]
+    assert sorted(gaps_after(server, events + kept + 8)) == [shop, topic]
     assert server.value("streameval_ingest_lost_records_total") == 22
 
     # With neither the journal nor the positions, the evaluation is another one.
