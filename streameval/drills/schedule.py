@@ -68,6 +68,15 @@ class Drills(Stateful):
         self.spans = {start: Span(self._workshop, int(start)) for start in sorted(starts, key=int)}
         super().restore(state, prefix)
 
+    def refit(self, state: dict[str, Any], prefix: str, stayers: Mapping[str, str]) -> None:
+        """For the `state` of other models. A running drill holds copies of those, so it is given up."""
+        for path in [path for path in state if path.startswith(f"{prefix}spans/")]:
+            del state[path]
+        state[f"{prefix}results"] = [
+            run | {"measures": [each for each in run["measures"] if not each[0] or each[0] in stayers]}
+            for run in state[f"{prefix}results"]
+        ]
+
     def split(self, rows: Array) -> Iterator[Array]:
         """Cuts before each event at which a drill starts. Observe each part before taking the next."""
         while len(rows):

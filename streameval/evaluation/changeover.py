@@ -10,29 +10,19 @@ from streameval.engine.protocol.expiry import marker_steps
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.roster import Moment
 
-_DRILLS = "watch/drills/spans/"
-
 
 def resume(lane: Lane, state: dict[str, Any]) -> list[str]:
     """`lane` is new, and has the settings of `state` but for the models. Returns those that start cold."""
-    earlier = state["roster/recipes"]
-    if earlier == lane.roster.recipes:
+    if lane.roster.is_that_of(state, "roster/"):
         lane.restore(state)
         return []
-    stayers, contestants = lane.roster.forerunners(earlier), lane.field.contestants
+    state = dict(state)
+    stayers, contestants = lane.roster.refit(state, "roster/"), lane.field.contestants
+    lane.field.refit(state, "field/", stayers)
+    lane.watch.refit(state, "watch/", stayers)
+    lane.judge.refit(state, "judge/")
+    lane.restore(state)
     newcomers = [name for name in contestants if name not in stayers]
-    # A running drill holds copies of the earlier models, so it is given up.
-    stored, state = state, {path: each for path, each in state.items() if not path.startswith(_DRILLS)}
-    state["roster/recipes"] = lane.roster.recipes
-    for name, contestant in contestants.items():
-        for path, value in contestant.state().items():
-            kept = stored[f"field/contestants/{stayers[name]}/{path}"] if name in stayers else value
-            state[f"field/contestants/{name}/{path}"] = kept
-    if lane.watch.blocks is not None:
-        lane.watch.blocks.keep_columns(state, "watch/blocks/", stayers)
-    lane.restore({f"judge/{path}": value for path, value in lane.judge.state().items()} | state)
-    for run in lane.watch.drills.results if lane.watch.drills else ():
-        run["measures"] = [each for each in run["measures"] if not each[0] or each[0] in stayers]
     catalogue = _catalogue_steps(lane)
     for name in newcomers:
         contestants[name].model.run(catalogue)

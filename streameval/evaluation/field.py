@@ -1,7 +1,8 @@
 """The field of contestants: the user's models, and the references that they are measured against."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
+from typing import Any
 
 from streameval.core.state import Stateful
 from streameval.core.steps import Steps
@@ -52,6 +53,16 @@ class Field(Stateful):
             contestant.model.in_first_lane = lane == 0
         self._popularity = settings.reference_names().get(POPULARITY)
         self.model_in_progress: str | None = None
+
+    def refit(self, state: dict[str, Any], prefix: str, stayers: Mapping[str, str]) -> None:
+        """Fit the `state` of other models to these. `stayers` take that of their old names."""
+        state |= {
+            f"{prefix}contestants/{name}/{path}": (
+                state[f"{prefix}contestants/{stayers[name]}/{path}"] if name in stayers else cold
+            )
+            for name, contestant in self.contestants.items()
+            for path, cold in contestant.state().items()
+        }
 
     def with_tally(self, tally: str) -> list[str]:
         return [name for name, contestant in self.contestants.items() if tally in contestant.tallies]

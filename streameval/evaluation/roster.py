@@ -1,12 +1,10 @@
 """Which models a lane's state is of, and since when. A restart may find others in the settings."""
 
-import hashlib
-import json
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from streameval.core.state import Stateful
-from streameval.evaluation.settings import REFERENCE
+from streameval.evaluation.settings import REFERENCE, digest
 
 
 class Moment(NamedTuple):
@@ -20,7 +18,7 @@ class Roster(Stateful):
     def __init__(self, recipes: Mapping[str, tuple[Any, list[str]]], set_aside: Mapping[str, str]) -> None:
         """A recipe is what a model is made of, and its tallies. `set_aside` says why some do not run."""
         self.recipes: list[Any] = [
-            [name, _digest(model), tallies] for name, (model, tallies) in recipes.items()
+            [name, digest(model), tallies] for name, (model, tallies) in recipes.items()
         ]
         self.joined: list[tuple[str, int, int]] = []
         """The models that have not been there from the start, each with its moment."""
@@ -28,11 +26,15 @@ class Roster(Stateful):
         """Since when all the models have been tested on the same events, unless they always have."""
         self._set_aside = dict(set_aside)
 
-    def forerunners(self, earlier: list[Any]) -> dict[str, str]:
-        """For each model that can go on, the name that it had.
+    def is_that_of(self, state: dict[str, Any], prefix: str) -> bool:
+        return bool(state[f"{prefix}recipes"] == self.recipes)
+
+    def refit(self, state: dict[str, Any], prefix: str) -> dict[str, str]:
+        """Make `state` name this roster's models. Returns, for each that can go on, the name that it had.
 
         A reference takes over from the user's model of the same recipe, which stood for it until removed.
         """
+        earlier, state[f"{prefix}recipes"] = state[f"{prefix}recipes"], self.recipes
         return {
             name: then
             for name, model, tallies in self.recipes
@@ -55,7 +57,3 @@ class Roster(Stateful):
     def tell(self) -> dict[str, Any]:
         joined = {name: moment for name, *moment in self.joined}
         return {"joined": joined, "common_from": self.common_from, "set_aside": self._set_aside}
-
-
-def _digest(recipe: Any) -> str:
-    return hashlib.sha256(json.dumps(recipe, sort_keys=True, default=repr).encode()).hexdigest()[:16]

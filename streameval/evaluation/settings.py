@@ -188,7 +188,12 @@ class Settings(InputSettings, ProductionSettings, ModelsSettings):
         )
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()[:16]
+        return digest(self.identity())
+
+
+def digest(identity: Any) -> str:
+    """A short name for JSON values, the same in every process."""
+    return hashlib.sha256(json.dumps(identity, sort_keys=True, default=repr).encode()).hexdigest()[:16]
 
 
 def default_models(has_ratings: bool, has_clicks: bool) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A lane's other work: sums for drift detection and, in lane 0, served lists' drifts, attacks and drills."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -48,6 +48,12 @@ class Watch(Stateful):
             self.drills = Drills(
                 drills, Workshop(settings, k, blanks, make_detector), settings.seed, log_events
             )
+
+    def refit(self, state: dict[str, Any], prefix: str, stayers: Mapping[str, str]) -> None:
+        if self.blocks is not None:
+            self.blocks.keep_columns(state, f"{prefix}blocks/", stayers)
+        if self.drills is not None:
+            self.drills.refit(state, f"{prefix}drills/", stayers)
 
     def split(self, rows: Array) -> Iterable[Array]:
         return [rows] if self.drills is None else self.drills.split(rows)

@@ -75,6 +75,11 @@ class Judge(Stateful):
         self.trials, self.duels = Trials(settings), Duels(settings.label_values)
         self._opened: tuple[Asked, pl.DataFrame] | None = None
 
+    def refit(self, state: dict[str, Any], prefix: str) -> None:
+        """For the `state` of other models, which lacks the shadows of the new ones."""
+        for path, cold in self.state().items():
+            state.setdefault(prefix + path, cold)
+
     def open(self, timeline: Timeline, oldest: Mapping[str, int]) -> bool:
         """Take in the timeline's latest events. Returns whether there are lists among them."""
         numbered, self._opened, self.books.oldest = timeline.latest, None, oldest

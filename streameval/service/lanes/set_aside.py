@@ -1,11 +1,9 @@
 """The models that have hung. Each has a note in the state directory, and no lane runs it while that lasts."""
 
-import hashlib
-import json
 from contextlib import suppress
 from pathlib import Path
 
-from streameval.evaluation.settings import Settings
+from streameval.evaluation.settings import Settings, digest
 from streameval.models.settings import ModelSpec
 
 
@@ -31,5 +29,4 @@ class SetAside:
 
 def _note_name(spec: ModelSpec) -> str:
     """A model with other settings is another model."""
-    identity = json.dumps([spec.name, spec.identity()], sort_keys=True, default=repr)
-    return f"set-aside-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.txt"
+    return f"set-aside-{digest([spec.name, spec.identity()])[:12]}.txt"
