@@ -15,7 +15,7 @@ from streameval.core.settings import parse_section
 from streameval.evaluation import report as plain
 from streameval.evaluation.history import History
 from streameval.evaluation.logs import evaluate_log
-from streameval.evaluation.settings_file import read_settings
+from streameval.evaluation.settings_file import with_keywords
 from streameval.service.settings import ServiceSettings
 from streameval.sources.log import open_log
 
@@ -76,9 +76,7 @@ def evaluate(
     >>> round(report.to_dict()["models"]["popularity"]["hit_rate@10"], 3)
     0.667
     """
-    table = read_settings(Path(config) if config else None) | {
-        key: _plain(value) for key, value in settings.items()
-    }
+    table = with_keywords(config, settings)
     if isinstance(models, Mapping):
         table["models"] = dict(models)
     elif models is not None:
@@ -91,12 +89,3 @@ def evaluate(
         history = History(log) if ("IPython" in sys.modules if over_time is None else over_time) else None
         report = evaluate_log(log, chosen, Path(outcomes) if outcomes else None, history=history)
     return Report(**{field.name: getattr(report, field.name) for field in dataclasses.fields(report)})
-
-
-def _plain(value: Any) -> Any:
-    """Paths and NumPy's numbers, as the text and numbers that a settings file would hold."""
-    if isinstance(value, list | tuple | range):
-        return [_plain(inner) for inner in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value.tolist() if hasattr(value, "tolist") else value

@@ -12,7 +12,7 @@ Each takes the settings of its kind as keywords. Passed untrained to `evaluate`,
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsFloat
 
 import numpy as np
 import polars as pl
@@ -69,8 +69,8 @@ class CompiledRanker(Ranker):
         return {"kind": self.kind.kind} | self._table if unchanged else None
 
     def learn_one(self, user: Hashable, item: Hashable, y: float, x: Mapping[Any, Any] | None = None) -> None:
-        if not math.isfinite(y):
-            raise UsageError(f"y: {y} is not a finite number")
+        if not (isinstance(y, SupportsFloat) and math.isfinite(y)):
+            raise UsageError(f"y: {y!r} is not a finite number")
         time = round(x["timestamp"] * SECOND) if x and "timestamp" in x else self._time + SECOND
         self._time = max(time, self._time) if self._events else time
         self._run(self._users.add(user), [self._items.add(item)], learn=True, rating=y, positive=y > 0)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable
-from pathlib import Path
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from streameval.core.steps import CLICK, RATING, Steps
 from streameval.engine.protocol.expiry import marker_steps
 from streameval.evaluation.checkpoints import Checkpoints
 from streameval.evaluation.lane import Lane
-from streameval.evaluation.settings_file import read_settings
+from streameval.evaluation.settings_file import with_keywords
 from streameval.models.http import Http
 from streameval.models.ranking.sorted_rows import SortedModel
 from streameval.service.settings import ServiceSettings
@@ -29,15 +29,12 @@ def load_model(
 
     The service may go on meanwhile. Loading a Python model unpickles it, so trust the state directory.
     """
-    given = {
-        key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()
-    }
-    chosen = parse_section(ServiceSettings, read_settings(Path(config) if config else None) | given)
-    chosen = chosen.for_stream()
+    chosen = parse_section(ServiceSettings, with_keywords(config, settings)).for_stream()
     if model not in (names := [spec.name for spec in chosen.model_specs()]):
         raise unknown("model", model, names)
-    # Every lane holds the same models.
-    restored = Checkpoints(chosen.state_directory(), chosen, 0).load()
+    # Every lane holds the same models. The others' code and tokens need not be at hand.
+    others = {name: "not asked for" for name in names if name != model}
+    restored = Checkpoints(chosen.state_directory(), chosen, 0).load(left_out=others)
     if restored is None:
         raise UsageError(f"{chosen.state_directory()} holds no checkpoint; check `state` and `name`")
     if model in restored.newcomers:
@@ -62,6 +59,8 @@ class TrainedModel:
 
     def recommend(self, user: Hashable, k: int = 10, exclude_seen: bool | None = None) -> list[str]:
         """The best `k` of the catalogue. By default `exclude_seen` is the evaluation's own rule."""
+        if not isinstance(k, Integral) or k < 0:
+            raise UsageError(f"k: must be a whole number (at least 0), not {k!r}")
         number = self._user(user)
         if self._catalogue is None:
             if exclude_seen:
@@ -70,7 +69,7 @@ class TrainedModel:
         else:
             items = self._catalogue.candidates(number, exclude_seen)
         scores = self._scores(number, items)
-        best = np.argsort(-scores, kind="stable")[: max(k, 0)]
+        best = np.argsort(-scores, kind="stable")[:k]
         # A counting model gives zero to what it has no reason to offer.
         floor = 0 if isinstance(self._model, SortedModel) else -np.inf
         return self._timeline.items.name(items[best[scores[best] > floor]]).to_list()

@@ -70,3 +70,17 @@ def test_new_users_and_items_and_the_users_own_object(state):
 def test_it_never_gives_an_untrained_model(state, name, given, message):
     with pytest.raises(streameval.UsageError, match=message):
         streameval.load_model(name, **{"state": state, "models": MODELS} | given)
+
+
+def test_only_the_code_of_the_model_that_is_asked_for_is_needed(state, monkeypatch):
+    expected = streameval.load_model("popularity", state=state, models=MODELS).recommend("u3")
+    monkeypatch.delitem(globals(), "make_model")
+    assert streameval.load_model("popularity", state=state, models=MODELS).recommend("u3") == expected
+    with pytest.raises(streameval.UsageError, match="cannot import"):
+        streameval.load_model("mine", state=state, models=MODELS)
+
+
+@pytest.mark.parametrize("k", ["3", 2.5, None, -1])
+def test_a_length_that_is_no_count_is_refused(state, k):
+    with pytest.raises(streameval.UsageError, match="k: must be a whole number"):
+        streameval.load_model("popularity", state=state, models=MODELS).recommend("u3", k)

@@ -1,7 +1,8 @@
 """Reads the settings file and `key=value` overrides into one table, not yet checked."""
 
+import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,22 @@ def read_settings(path: Path | None, overrides: Iterable[str] = ()) -> dict[str,
     for override in overrides:
         _override(table, override)
     return table
+
+
+def with_keywords(config: str | os.PathLike[str] | None, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The table of a call in Python, whose keywords override its `config` file."""
+    return read_settings(Path(config) if config else None) | {
+        key: _plain(value) for key, value in keywords.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers, as the text and numbers that a settings file would hold."""
+    if isinstance(value, list | tuple | range):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _override(table: dict[str, Any], override: str) -> None:
