@@ -173,7 +173,8 @@ async def _opened(
             raise BrokerUnreachableError(problem) from error
         raise
     finally:
-        # With the broker gone, closing would wait for ever. Its failure must not hide the first one.
-        with suppress(Exception):
+        # With the broker gone, closing would wait for ever. Its failure must not hide the first one, and
+        # that includes the CancelledError which a client lets out of a task that it has cancelled itself.
+        with suppress(TimeoutError):
             async with asyncio.timeout(_CLOSE_SECONDS):
-                await close()
+                await asyncio.gather(close(), return_exceptions=True)
