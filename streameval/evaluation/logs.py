@@ -55,6 +55,8 @@ def evaluate_log(
     if not log.has_times:
         report.drop_event_durations()
     report.facts["has_times"], report.problems = log.has_times, log.problems
+    if log.has_unmatched_items:  # A note names the file, which a lane cannot.
+        report.facts["unmatched_descriptions"] = False
     report.notes, report.removed = list(log.notes), events.removed
     if delayed and report.facts["bursts"] >= _BURSTY * (report.facts["ratings"] + report.facts["clicks"]):
         advance(-log.events)

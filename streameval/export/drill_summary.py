@@ -42,10 +42,11 @@ def _drift(cell: Cell, of: str) -> str:
 
 
 def _staleness(cell: Cell, of: str) -> str:
-    after = cell.get(("retrain_after_events", of))
-    return _spread(cell["gain", of], ".0%") + (
-        f", {after.value:,.0f}" if after and 2 * after.runs > cell["gain", of].runs else ""
-    )
+    """A copy that did no worse over the whole drill has only had a bad stretch at its end."""
+    gain, after = cell["gain", of], cell.get(("retrain_after_events", of))
+    if after and gain.value > 0 and 2 * after.runs > gain.runs:
+        return f"{_spread(gain, '.0%')}, {after.value:,.0f}"
+    return _spread(gain, ".0%")
 
 
 def _detector(cell: Cell, of: str) -> str:
@@ -65,7 +66,12 @@ _TABLES: list[tuple[str, str, Callable[[Cell, str], str], str]] = [
         _drift,
         "The worst drop against an undrifted twin, and the events until it recovered.",
     ),
-    ("Frozen, {}", "gain", _staleness, "What not learning costs, and the events after which it costs 5%."),
+    (
+        "Frozen, {}",
+        "gain",
+        _staleness,
+        "What not learning costs (below 0, it helps), and the events after which it costs 5%.",
+    ),
     (
         "Attack, rating",
         "prediction_shift",

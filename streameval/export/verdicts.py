@@ -21,7 +21,7 @@ def on_metric(report: Report, label: str) -> list[str]:
         clauses += [f"leads {_and(close)} by no more than chance could explain"] * bool(close)
         lines.append(f"By {label}, {leader} {', but '.join(clauses)}.")
     for role, reference in report.references.items():
-        behind = [model for model in rest if model != reference and (model, reference) not in real]
+        behind = [model for model in (leader, *rest) if model != reference and (model, reference) not in real]
         if reference in rest and behind:
             lines.append(f"Not really better than {'the running ' * (role == 'mean')}{role}: {_and(behind)}.")
     instant, delayed = report.winners().get(label), report.delayed and report.delayed.winners().get(label)

@@ -61,6 +61,7 @@ class Log:
         runs.finish()
         logs = self.readings[of_items:]
         self._refuse_if_unusable(logs)
+        self.has_unmatched_items = bool(self._unmatched)
         self.notes += [
             f"{name}: describes no item of the log; its first id is {ids[0]!r}"
             for name, ids in self._unmatched.items()

@@ -1,0 +1,33 @@
+"""What the summary says of a report."""
+
+import pytest
+
+import streameval
+from streameval.export.drill_summary import drill_tables
+from streameval.export.summary import warnings
+from streameval.export.verdicts import on_metric
+from streameval.sources.simulator import Shop
+
+LOG = Shop(50, 50).log(1000)
+
+
+def test_a_leader_that_is_not_really_better_than_the_reference_is_named_with_the_rest():
+    models = {"twin": {"kind": "popularity", "seed": 1}, "random": {}}
+    report = streameval.evaluate(LOG, models, metrics=["ndcg"], compare_delayed=False)
+    assert report.standings["ndcg@10"][0].model == "twin"
+    assert on_metric(report, "ndcg@10")[-1] == "Not really better than popularity: twin and random."
+
+
+@pytest.mark.parametrize(("gain", "cell"), [(0.15, "15%, 9,750"), (-0.01, "-1%")])
+def test_a_time_to_retrain_is_shown_only_where_not_learning_has_a_cost(gain, cell):
+    report = streameval.evaluate(LOG, ["mean"], metrics=["mae"])
+    measures = [["mean", "gain", "mae", gain], ["mean", "retrain_after_events", "mae", 9750]]
+    report.drills = [{"drill": "staleness", "measures": measures}]
+    assert [table.rows for table in drill_tables(report)] == [[["staleness", cell]]]
+
+
+def test_item_ids_that_match_nothing_are_told_once(tmp_path):
+    (tmp_path / "items.csv").write_text("item,tags\nsku-1,tea\n")
+    report = streameval.evaluate(LOG, ["popularity"], metrics=["ndcg"], items=[tmp_path / "items.csv"])
+    told = [line for line in (*report.notes, *warnings(report)) if "no item" in line.lower()]
+    assert told == [f"{tmp_path / 'items.csv'}: describes no item of the log; its first id is 'sku-1'"]
