@@ -142,6 +142,7 @@ class Lane(Stateful):
             "cold_users": timeline.users.ever() - timeline.nobody - warm_users,
             "cold_items": timeline.items.ever() - warm_items,
             "bursts": protocol.history.bursts,
+            "learnt_early": 0 if protocol.delay is None else protocol.delay.learnt_early,
             "unmatched_descriptions": timeline.sweeper.describes_none_of(protocol.history.items),
             "buffers": self.buffers(),
             "slices": protocol.slices.names(),

@@ -28,7 +28,7 @@ from streameval.metrics.families.accuracy import Errors
 from streameval.metrics.families.ranking import Ranks
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_FORGOTTEN = ("forgotten_users", "forgotten_items")
+_IF_ANY = ("forgotten_users", "forgotten_items", "learnt_early")
 _DATA = ("users", "items", "cold_users", "cold_items", "ratings", "clicks", "item_events", "positives")
 
 
@@ -94,7 +94,7 @@ class Report:
     @property
     def data(self) -> dict[str, Any]:
         data = {name: self.facts[name] for name in _DATA}
-        data |= {name: self.facts[name] for name in (*ACCEPTED, *_FORGOTTEN) if self.facts[name]}
+        data |= {name: self.facts[name] for name in (*ACCEPTED, *_IF_ANY) if self.facts[name]}
         if self.facts["ratings"]:
             data |= {
                 "rating_scale": list(self.settings.scale()),

@@ -122,6 +122,8 @@ def warnings(report: Report) -> list[str]:
         lines.append(
             "No item that has tags or an availability has had a rating or click: do their ids match?"
         )
+    if early := report.facts["learnt_early"]:
+        lines.append(f"{early:,} events were learnt before their learning_delay was up: raise delayed_steps")
     blind = [f.model for f in report.select() if f.metric.name == "recommendable" and not f.value]
     lines += [
         f"{model} has learnt no item: the events have nothing of what it needs"

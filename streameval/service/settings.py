@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from streameval.core.errors import UsageError
 from streameval.core.events import SECOND
@@ -30,6 +32,8 @@ class ServiceSettings(Settings):
     """How long ingest gathers a trickle of events into one batch: freshness against CPU."""
     idle_after: Duration = "1s"
     """How long a partition that is read to its end stays silent before the others stop waiting for it."""
+    waiting_events: Annotated[int, msgspec.Meta(ge=2)] = 2_000_000
+    """The most events that wait for `lateness` to pass."""
     replay_timeout: Duration = "60s"
     """How long a replay may stay silent before it is taken for dead."""
     checkpoint_every: Duration = "60s"

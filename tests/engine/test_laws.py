@@ -31,6 +31,7 @@ tables = st.fixed_dictionaries(
         "rate_cap": st.sampled_from([None, 4]),
         "dedupe_horizon": st.sampled_from([13, 1000]),
         "learning_delay": st.sampled_from([0, "1m"]),
+        "delayed_steps": st.sampled_from([3, 1000]),
         "warm_up": st.sampled_from([None, "20 events", "5m"]),
         "auc_sample": st.just(0.3),
         "order_ratings": st.just(6),

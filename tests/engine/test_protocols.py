@@ -60,19 +60,24 @@ def test_a_session_is_judged_by_the_list_that_it_began_with():
     assert_means(report.to_dict()["models"]["popularity"], sessions)
 
 
-def test_delayed_learning_and_a_warm_up_equal_a_loop_with_a_queue():
+@pytest.mark.parametrize("most", [1, 4, 1000])
+def test_delayed_learning_and_a_warm_up_equal_a_loop_with_a_queue(most):
     frame = stream(2, 1000, clicks=0, item_events=0)
     model, queue, errors = reco.Baseline(optimizer=optim.SGD(0.05)), deque(), []
+    early = 0
     for user, item, rating, time in frame.select("user", "item", "rating", "time").rows():
-        while queue and queue[0][0] + 45 * SECOND <= time:
+        while queue and (queue[0][0] + 45 * SECOND <= time or len(queue) == most):
+            early += queue[0][0] + 45 * SECOND > time
             model.learn_one(*queue.popleft()[1:])
         errors.append(abs(min(5, max(1, model.predict_one(user, item))) - rating))
         queue.append((time, user, item, rating))
     table = {"models": {"m": model.clone()}, "metrics": ["mae"], "learning_delay": "45s"}
     in_first_hour = (frame["time"] < frame["time"][0] + 3600 * SECOND).sum()
     for warm_up, skipped in ((None, 0), ("300 events", 300), ("1h", in_first_hour)):
-        found = report_of(frame, warm_up=warm_up, **table).to_dict()
+        found = report_of(frame, warm_up=warm_up, delayed_steps=most, **table).to_dict()
         assert found["models"]["m"]["mae"] == same(np.mean(errors[skipped:]))
+        assert found["data"].get("learnt_early", 0) == early
+    assert bool(early) == (most < 1000)
 
 
 def test_slices_split_the_events_as_their_definitions_say():

@@ -1,6 +1,7 @@
 import itertools
 
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,11 +15,11 @@ from streameval.service.settings import ServiceSettings
 A, B = ("clicks", 0), ("clicks", 1)
 
 
-def make_clocks(lateness="30s"):
+def make_clocks(lateness="30s", **more):
     position = Position(
         Place(1, 0), (1, 5), topics={"clicks": {0: PartitionPosition(0), 1: PartitionPosition(0)}}
     )
-    return Clocks(ServiceSettings(lateness=lateness, idle_after="1s"), position, [A, B], now=0)
+    return Clocks(ServiceSettings(lateness=lateness, idle_after="1s", **more), position, [A, B], now=0)
 
 
 def read(clocks, partition, seconds, now=0):
@@ -100,3 +101,25 @@ def test_a_partition_far_ahead_is_paused_until_the_other_catches_up():
     read(clocks, A, [500])
     watermark(clocks, now=0, at_end=())
     assert clocks.too_far_ahead() == set()
+
+
+@pytest.mark.parametrize("lateness", ["0s", "30s"])
+@pytest.mark.parametrize("per_second", [10**9, 100])
+def test_waiting_events_are_capped_when_event_time_is_dense_or_stands_still(lateness, per_second):
+    clocks, waiting = make_clocks(lateness, waiting_events=200), []
+    for turn in range(300):
+        for partition in (A, B):
+            waiting += read(clocks, partition, [1000 + turn * 10 // per_second] * 5)
+        mark = watermark(clocks, now=0, at_end=())
+        waiting = [due for due in waiting if due * SECOND >= mark]
+        assert len(waiting) <= 200 + 2 * 10  # And the fetches that cross each half.
+        assert mark <= (1000 + turn * 10 // per_second) * SECOND + 1
+
+
+def test_the_cap_leaves_the_watermark_alone_while_fewer_events_wait():
+    capped, plain = make_clocks(waiting_events=200), make_clocks()
+    for second in range(1000, 2000):
+        for clocks in (capped, plain):
+            read(clocks, A, [second] * 2)
+            read(clocks, B, [second + 5000] * 100)  # Far ahead, so it is for pausing to bound.
+        assert watermark(capped, now=0, at_end=()) == watermark(plain, now=0, at_end=())

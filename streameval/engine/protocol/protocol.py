@@ -37,10 +37,8 @@ class Protocol(Stateful):
         self._requests, self._lane, self._lanes = requests, lane, settings.lanes
         self._warm_up, ranking = settings.warm_up_window(), requests.depth > 0
         self.catalogue = Catalogue(settings.exclude_seen) if ranking else None
-        self.history, self.delay = (
-            History(settings.warm_from),
-            Delay(settings.delay()) if settings.delay() else None,
-        )
+        self.history = History(settings.warm_from)
+        self.delay = Delay(settings.delay(), settings.delayed_steps) if settings.delay() else None
         self.slices = Slices(settings.slices, settings.slice_values, settings.warm_from)
         self.sessions = OpenSessions(settings.scale()[0]) if ranking and settings.by_session() else None
         self.idle_items = self.idle_users = None

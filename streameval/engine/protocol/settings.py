@@ -64,6 +64,8 @@ class ProtocolSettings(Section):
     """By default "next_item"; with a hold-out, "session", in which each user's test events are one."""
     session_gap: Duration = "30m"
     learning_delay: Duration = 0
+    delayed_steps: Annotated[int, msgspec.Meta(ge=1)] = 10_000_000
+    """The most events that wait to be learnt."""
     warm_up: str | None = None
     """So many events, or so long, in which models only learn."""
     exclude_seen: bool | None = None

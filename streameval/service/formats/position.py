@@ -30,6 +30,12 @@ class Position(msgspec.Struct):
     next_batch: Place
     rating_scale: Scale
     watermark: int = BEGINNING
+    crowd: int = 0
+    """The events that have come to wait near the watermark since `crowd_from` was set."""
+    crowd_from: int = BEGINNING
+    """Where the watermark would then have stood with no lateness allowed."""
+    hurried: int = 0
+    """How often the watermark was raised because too many events were waiting."""
     replay: int = 0
     """The latest replay that any partition has heard of."""
     flushed_replay: int = 0

@@ -39,6 +39,7 @@ class Clocks:
     ) -> None:
         self._position = position
         self._lateness = microseconds(settings.lateness, "lateness")
+        self._most_waiting = settings.waiting_events
         self._idle_after = settings.seconds("idle_after")
         self._replay_timeout = settings.seconds("replay_timeout")
         self._clocks = {each: _Clock(position.topics[each[0]][each[1]], now) for each in partitions}
@@ -54,6 +55,9 @@ class Clocks:
         clock.ahead.append((self._floor(clock), len(times)))
         due = times.clip(lower_bound=newest - self._lateness)
         self._position.earliest = min(self._position.earliest, int(due.to_numpy().min()))
+        # Those further ahead are bounded by pausing their partitions.
+        watermark = self._position.watermark
+        self._position.crowd += int(due.is_between(watermark, watermark + 2 * self._lateness).sum())
         return due
 
     def mark(self, partition: Partition, marker: Marker, now: float) -> None:
@@ -77,6 +81,7 @@ class Clocks:
         expected = [clock for clock in clocks if not self._is_idle(clock)]
         if expected:
             watermark = min(self._floor(clock) + self._releases_newest(clock) for clock in expected)
+            watermark = self._thin_out(max(watermark, self._position.watermark), expected)
         else:
             # Event time is taken to pass as the wall clock does, until nothing is left waiting.
             silence = round(min(clock.silence or 0 for clock in clocks) * SECOND)
@@ -97,6 +102,17 @@ class Clocks:
 
     def fill(self) -> float:
         return sum(count for clock in self._clocks.values() for _, count in clock.ahead) / MOST_AHEAD
+
+    def _thin_out(self, watermark: int, expected: list[_Clock]) -> int:
+        """Each time that half of the most have come, those that came before them wait no longer."""
+        position = self._position
+        if 2 * position.crowd < self._most_waiting:
+            return watermark
+        position.hurried += watermark <= position.crowd_from > BEGINNING
+        watermark = max(watermark, position.crowd_from + 1)
+        position.crowd = 0
+        position.crowd_from = min(max(clock.stored.newest, clock.stored.promise) for clock in expected)
+        return watermark
 
     def _floor(self, clock: _Clock) -> int:
         return max(clock.stored.newest - self._lateness, clock.stored.promise)

@@ -113,6 +113,11 @@ class Ingest(Role):
             yield self.metric("lag_records", "Input records not yet read.", self._term.lag, "topic")
             yield self.metric("lost_records_total", "Input offsets that Kafka deleted unread.", position.lost)
             yield self.metric("watermark_timestamp_seconds", "Earlier events have been released.", watermark)
+            yield self.metric(
+                "hurried_total",
+                "Times that too many waiting events cut the lateness short.",
+                position.hurried,
+            )
             yield self.buffers(self._term.fills())
 
 
