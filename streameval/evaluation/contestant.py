@@ -13,7 +13,8 @@ from streameval.core.ids import Ids
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
 from streameval.core.steps import CLOSE, GROUPS, Shortlists, Steps
-from streameval.engine.ledger import Cut, Ledger, Panes
+from streameval.engine.ledger import Ledger
+from streameval.engine.panes import Cut, Panes
 from streameval.engine.protocol.expiry import marker_steps
 from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
 from streameval.evaluation.settings import Settings

@@ -12,8 +12,9 @@ from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, Steps
-from streameval.engine.ledger import Cut, cuts_of
+from streameval.engine.ledger import cuts_of
 from streameval.engine.numbered import in_parts, set_aside
+from streameval.engine.panes import Cut
 from streameval.engine.protocol.backlog import Contexts
 from streameval.engine.protocol.holdout import Holdout
 from streameval.engine.protocol.protocol import Protocol

@@ -98,6 +98,7 @@ class Tally(Stateful, ABC):
 
 def by_group(rows: Array) -> Array:
     """Rows by user, or by item, added up into one for each group."""
-    padded = np.zeros((-(-len(rows) // GROUPS) * GROUPS, rows.shape[1]))
-    padded[: len(rows)] = rows
-    return padded.reshape(-1, GROUPS, rows.shape[1]).sum(axis=0)  # type: ignore[no-any-return]
+    whole = len(rows) - len(rows) % GROUPS
+    sums: Array = rows[:whole].reshape(-1, GROUPS, rows.shape[1]).sum(axis=0, dtype=np.float64)
+    sums[: len(rows) - whole] += rows[whole:]
+    return sums

@@ -5,7 +5,8 @@ from typing import Any
 
 from streameval.core.arrays import Array
 from streameval.core.state import Stateful
-from streameval.engine.ledger import Cut, Ledger, cuts_of
+from streameval.engine.ledger import Ledger, cuts_of
+from streameval.engine.panes import Cut
 from streameval.engine.windows import Window
 
 Tables = dict[str, dict[str, Array]]

@@ -18,7 +18,7 @@ from streameval.core.outcomes import NO_ITEM
 from streameval.core.settings import microseconds
 from streameval.core.state import Stateful
 from streameval.core.steps import GROUPS
-from streameval.engine.ledger import Cut
+from streameval.engine.panes import Cut
 from streameval.metrics.cases import Cases, verdicts
 from streameval.metrics.families.accuracy import Errors
 from streameval.metrics.families.beyond_accuracy import Descriptions

@@ -1,7 +1,7 @@
 """Steps that are put aside, to be learnt or tested later."""
 
 from itertools import compress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ Contexts = list[dict[str, Any]]
 class Backlog(Stateful):
     """First in, first out. A step's context goes with it."""
 
-    stored = ("steps", "contexts")
+    stored: ClassVar[tuple[str, ...]] = ("steps", "contexts")
 
     def __init__(self) -> None:
         self._queue = Fifo(STEP)
