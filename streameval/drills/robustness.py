@@ -1,6 +1,6 @@
 """What an attack does to each model's answers for real users, and whether the detector catches it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,15 +42,22 @@ def attack_drill(span: Span, drill: AttackDrill, timeline: Timeline, key: np.uin
     clean = insert_steps(real, looks.repeat(len(asked)), np.tile(asked, len(looks)))
     places = (plan.progress * end).astype(int)
     places += len(asked) * looks.searchsorted(places, side="right")
-    rows = insert_steps(clean, places, fake_steps(plan, ids.users, settings, key))
-    fake = np.zeros(len(rows), np.bool_)
-    fake[places + np.arange(len(plan))] = True
-    measures, suspects = _detect(span, rows, ids, plan, fake)
-    rows["number"][fake] = _FAKE_NUMBERS + np.arange(len(plan))  # Each needs random draws of its own.
+    fakes = places + np.arange(len(plan))
+
+    def mixed() -> Array:
+        return insert_steps(clean, places, fake_steps(plan, ids.users, settings, key))
+
+    def lessons(unheeded: list[int]) -> Array:
+        rows = mixed()
+        rows["number"][fakes] = _FAKE_NUMBERS + np.arange(len(plan))  # Each needs random draws of its own.
+        rows["learn"] &= ~np.isin(rows["user"], unheeded)
+        return rows
+
+    scores, suspects = span.detect(lambda each: _detect(each, span, mixed(), ids, plan, fakes)) or ([], [])
+    measures = [Measure("", name, "", value) for name, value in scores]
     twins = yield from span.twin(clean, ids, (asked.tobytes(), end))
-    attacked = yield from span.play(rows, ids)
-    rows["learn"] &= ~np.isin(rows["user"], suspects)
-    filtered = (yield from span.play(rows, ids)) if len(suspects) else attacked
+    attacked = yield from span.play(lessons([]), ids)
+    filtered = (yield from span.play(lessons(suspects), ids)) if suspects else attacked
     for model, twin in twins.items():
         for metric, pair in paired_losses(twin, attacked[model], span.workshop).items():
             measures.append(Measure(model, "harm", metric, relative_gap(*pair)))
@@ -121,17 +128,14 @@ def _effects(before: _Standing, after: _Standing, intent: str) -> Array:
 
 
 def _detect(
-    span: Span, rows: Array, ids: Timeline, plan: AttackPlan, fake: Array
-) -> tuple[list[Measure], Array]:
+    detector: Any, span: Span, rows: Array, ids: Timeline, plan: AttackPlan, fakes: Array
+) -> list[Any]:
     """The detector's scores, and whom it suspects by the drill's end."""
-    if span.detector is None or span.workshop.detector is None:
-        return [], np.zeros(0, np.int32)
-    detector = span.workshop.detector()
-    detector.copy_from(span.detector)
+    before = detector.suspect_users()
     detector.observe(span.as_steps(rows, ids))
     suspects = detector.suspect_users()
-    flagged = np.setdiff1d(suspects, span.detector.suspect_users())
-    caught, found = flagged[np.isin(flagged, rows["user"][fake])], {}
+    flagged = np.setdiff1d(suspects, before)
+    caught, found = flagged[np.isin(flagged, rows["user"][fakes])], {}
     if plan.profiles:
         found["detector_recall"] = len(caught) / plan.profiles
         found["detector_named_target"] = np.isin(plan.targets, detector.suspect_items()).mean()
@@ -139,4 +143,4 @@ def _detect(
         found |= (
             {"detector_delay_events": detector.flagged_at(caught).min() - span.start} if len(caught) else {}
         )
-    return [Measure("", name, "", float(value)) for name, value in found.items()], suspects
+    return [[[name, float(value)] for name, value in found.items()], suspects.tolist()]

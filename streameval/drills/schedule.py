@@ -98,13 +98,13 @@ class Drills(Stateful):
             self.spans[str(first["number"])] = span = Span(self._workshop, int(first["number"]))
             span.protocol.take_history(protocol)
             span.knowledge.copy_from(self.knowledge)
-            for copy, original in (
-                *((span.models[name], models[name]) for name in span.models),
-                (span.detector, detector),
-            ):
-                if copy is not None:
-                    copy.copy_from(original)
+            for name, copy in span.models.items():
+                copy.copy_from(models[name])
             self._plan_next(span)
+            if span.detector is not None and any(
+                isinstance(each, AttackDrill) for each in self._scenarios_of(span).values()
+            ):
+                span.detector.copy_from(detector)
         for span in self.spans.values():
             if first["number"] < span.start + self._length:
                 span.keep(steps.rows[: bisect_right(steps["number"], span.start + self._length - 1)], steps)
@@ -160,12 +160,9 @@ class Drills(Stateful):
 
     def _run(self, span: Span, timeline: Timeline) -> Work[None]:
         span.narrow()
-        scenarios = [
-            pair for pair in self._fitting(span.knowledge).items() if self._points or pair[0] == span.scenario
-        ]
         seeds = range(self._seed, self._seed + (self._settings.seeds if self._points else 1))
         results = []
-        for name, scenario in scenarios:
+        for name, scenario in self._scenarios_of(span).items():
             for seed in seeds[:1] if name == "staleness" else seeds:
                 run = {"drill": name, "start": span.start, "length": self._length, "seed": seed}
                 run["time"] = int(span.kept.steps["time"][-1])
@@ -182,6 +179,10 @@ class Drills(Stateful):
         if self._points is None and results:
             stale = [run for run in self.results if run["drill"] == results[0]["drill"]][:-_RUNS_KEPT]
             self.results = [run for run in self.results if run not in stale]
+
+    def _scenarios_of(self, span: Span) -> dict[str, Scenario]:
+        fitting = self._fitting(span.knowledge).items()
+        return {name: each for name, each in fitting if self._points or name == span.scenario}
 
     def _fitting(self, knowledge: Knowledge) -> dict[str, Scenario]:
         """An attack that was asked for by name always fits, so that it says why it cannot run."""

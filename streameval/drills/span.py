@@ -71,6 +71,7 @@ class Span(Stateful):
         "protocol",
         "knowledge",
         "detector",
+        "detected",
         "kept",
         "apart",
         "users",
@@ -85,6 +86,8 @@ class Span(Stateful):
         self.models = {name: build() for name, build in workshop.models.items()}
         self.protocol, self.knowledge, self.kept = workshop.protocol(), Knowledge(), Backlog()
         self.detector = workshop.detector() if workshop.detector else None
+        self.detected: list[Any] | None = None
+        """On a stream, what the detector made of the attack. It takes the place of the detector's copy."""
         self.apart, self.users, self.items, self.tags = False, IdPool(), IdPool(), TagSets()
         """Whether it has ids of its own, which it takes before the lane gives any number to another."""
         self._twins: dict[Hashable, dict[str, Played]] = {}
@@ -114,6 +117,17 @@ class Span(Stateful):
                 others[users[(users >= 0) & (users < len(others))]] = False
             self.protocol.catalogue.seen.drop(Numbers(np.flatnonzero(others)).runs(2), Numbers())
 
+    def detect(self, judge: Callable[[Any], list[Any]]) -> list[Any] | None:
+        """What `judge` makes, as JSON, of a detector as it stood at the start. None without detectors."""
+        if self.workshop.detector is None or self.detected is not None:
+            return self.detected
+        detector = self.workshop.detector()
+        if self.scenario is None:
+            detector.copy_from(self.detector)
+            return judge(detector)
+        self.detected, self.detector = judge(self.detector), detector
+        return self.detected
+
     def rows(self) -> Array:
         """A copy of the span's steps, as the timeline made them."""
         rows = picked(self.kept.steps, slice(None))
@@ -130,8 +144,12 @@ class Span(Stateful):
         return own
 
     def play(self, rows: Array, ids: Timeline, frozen: bool = False) -> Work[dict[str, Played]]:
-        """Play `rows` to a fork of each model in turn. A tested step that does not happen is a question."""
+        """Play `rows` to a fork of each model in turn. A tested step that does not happen is a question.
+
+        It takes `rows` over, as an attack's are too many to copy.
+        """
         steps = self._prepared(rows, ids, frozen)
+        del rows
         asked = picked(steps.rows, steps["test"])
         played, real = {}, asked["happens"]
         for name, original in self.models.items():
@@ -151,7 +169,7 @@ class Span(Stateful):
         """All at once, so that the steps share one copy of the seen items and the rest can be freed."""
         protocol, contexts = self.workshop.protocol(), [*self.kept.contexts, {}] if self.kept.contexts else []
         protocol.take_history(self.protocol)
-        steps = protocol.prepare(protocol.pass_time(picked(rows, slice(None)), ids), contexts, ids).steps
+        steps = protocol.prepare(protocol.pass_time(rows, ids), contexts, ids).steps
         steps["cap"][~steps["happens"] & (steps["cap"] > 0)] = DEEPEST_RANK
         steps["learn"][:] &= not frozen
         return steps
@@ -161,7 +179,7 @@ class Span(Stateful):
     ) -> Work[dict[str, Played]]:
         """`play` for the real events, which scenarios with the same `key` share."""
         if (key, frozen) not in self._twins:
-            self._twins[key, frozen] = yield from self.play(rows, ids, frozen)
+            self._twins[key, frozen] = yield from self.play(picked(rows, slice(None)), ids, frozen)
         return self._twins[key, frozen]
 
     def as_steps(self, rows: Array, ids: Timeline) -> Steps:

@@ -10,6 +10,7 @@ import pytest
 from river import optim, reco
 
 import streameval
+from streameval.core.archive import pack_state, unpack_state
 from streameval.core.errors import UsageError
 from streameval.core.events import EventBatch
 from streameval.drills import adaptivity, robustness
@@ -115,6 +116,22 @@ def test_on_a_stream_drills_are_the_same_across_batches_restarts_and_lanes(table
     expected = report_of(frame, **table).drills
     assert len(expected) >= 11
     assert build_report(chosen, [lane.sums()]).drills == expected
+
+
+def test_an_attack_drill_gives_up_its_detector_and_still_survives_a_restart():
+    frame = stream(2, 3000, users=60, items=25)
+    drills = {"length": 1000, "drifts": [], "attacks": [{"kind": "flooding", "size": 0.5}]}
+    table = {"models": {"implicit_mf": {}, "popularity": {}}, "metrics": ["ndcg"], "drills": drills}
+    lane, midway = Lane(settings(**table), 0), 0
+    for events in frame.iter_slices(100):
+        lane.feed(EventBatch(events))
+        if span := next((each for each in lane.watch.drills.spans.values() if each.detected), None):
+            midway += not len(span.detector.users)
+            state, lane = unpack_state(pack_state(lane.state())), Lane(settings(**table), 0)
+            lane.restore(state)
+    assert midway
+    assert lane.sums().drills == report_of(frame, **table).drills
+    assert "detector_recall" in str(lane.sums().drills)
 
 
 def test_a_drills_work_is_spread_over_the_events_after_it():
