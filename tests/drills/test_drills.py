@@ -129,6 +129,7 @@ def test_an_attack_drill_gives_up_its_detector_and_still_survives_a_restart():
             midway += not len(span.detector.users)
             state, lane = unpack_state(pack_state(lane.state())), Lane(settings(**table), 0)
             lane.restore(state)
+    lane.feed(EventBatch(last=True))
     assert midway
     assert lane.sums().drills == report_of(frame, **table).drills
     assert "detector_recall" in str(lane.sums().drills)
