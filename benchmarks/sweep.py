@@ -1,10 +1,12 @@
 """Times every model, metric family, protocol, drill and input format, on logs of awkward shapes.
 
-    python benchmarks/sweep.py [--events N...] [--way api|cli|kafka] [--rotate] [WORD...]
+    python benchmarks/sweep.py [--events MIDDLE LARGE] [--shape WORD] [--way WAY] [--logs DIR] [WORD...]
 
-Words pick the cases whose name and shape hold them all. With --rotate each case gets one shape, in turn.
-The figures are CPU microseconds an event, of all threads, so they do not depend on what else is running.
-The command line and Kafka include the start of their processes, and Kafka's leave out the broker.
+Each case takes 10,000 events through the Python API, the command line and Kafka. It then takes a million
+and ten million through one of them; shapes and ways take turns. A word picks the cases that hold it.
+
+Every run is a fresh process. Times are CPU time of all threads; Kafka's are `replay` and all the roles of
+`serve`, without the broker. The time an event leaves out the start, by subtracting the small run.
 """
 
 import argparse
@@ -15,7 +17,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 
 import polars as pl
@@ -29,8 +33,15 @@ from streameval.drills.attacks.kinds import KINDS as ATTACKS
 from streameval.drills.drifts import KINDS as DRIFTS
 from streameval.metrics.declaration import all_metrics
 from streameval.models.settings import built_in
-from tests.servers.evaluation import Evaluation
+from tests.servers.evaluation import STREAMEVAL, Evaluation
 from tests.servers.kafka import any_broker
+from tests.servers.processes import Process
+
+SMALL = 10_000
+WAYS = ("api", "cli", "kafka")
+API = """import sys, polars, streameval
+source = polars.read_parquet(sys.argv[1]) if sys.argv[2] == "frame" else sys.argv[1]
+streameval.evaluate(source, config="settings.toml")"""
 
 PLAIN = {"detectors": False, "drills": False, "compare_delayed": False, "rating_scale": [1, 5]}
 ONE_MODEL = PLAIN | {"models": {"biased_mf": {}}}
@@ -51,6 +62,7 @@ DRILLS = {
     **{name: {"attacks": [name]} for name in ATTACKS},
     **{name: {name: True} for name in ("staleness", "privacy")},
 }
+WORST_SHAPES = {"protocol forgetting": "ten sparse years", "model popularity": "one heavy user"}
 
 
 def untagged(frame):
@@ -93,6 +105,16 @@ def cases():
         yield f"format {name}", CHEAP, name
 
 
+def plan():
+    """Each case with its shape, and the way of its long runs. The defaults go all three ways."""
+    (defaults, *others), shapes = cases(), list(SHAPES)
+    turns = zip(others, cycle(shapes[1:] + shapes[:1]), cycle(("kafka", "api", "cli", "api")))
+    for case, shape, way in turns:
+        yield case, WORST_SHAPES.get(case[0], shape), "cli" if "holdout" in case[1] else way
+    for shape, way in zip(("few users, many items", "UUID ids", "ten sparse years"), WAYS, strict=True):
+        yield defaults, shape, way
+
+
 def as_options(table):
     def toml(value):
         if isinstance(value, dict):
@@ -102,89 +124,116 @@ def as_options(table):
     return "\n".join(f"{key} = {toml(value)}" for key, value in table.items())
 
 
+class RunawayError(Exception):
+    pass
+
+
+class Meter:
+    """The CPU seconds and the peak bytes of processes that run one after another."""
+
+    def __init__(self, limit):
+        self._limit, self.seconds, self.peak = limit, 0.0, 0
+
+    def follow(self, process, done=lambda: False):
+        """Until it ends or is `done`. One that hangs is given ten times the limit, by the wall clock."""
+        watched, began, deadline = psutil.Process(process.child.pid), _children_seconds(), time.monotonic()
+        deadline += 10 * self._limit
+        with process:
+            while process.child.poll() is None and not done():
+                self.peak = max(self.peak, watched.memory_info().rss)
+                if self.seconds + sum(watched.cpu_times()[:2]) > self._limit or time.monotonic() > deadline:
+                    raise RunawayError(f"stopped at its limit of {self._limit:.0f} s")
+                with suppress(subprocess.TimeoutExpired):
+                    process.child.wait(0.25)
+            if process.child.returncode:
+                raise RunawayError(f"exit {process.child.returncode}: {process.log()[-2000:]}")
+        self.seconds += _children_seconds() - began
+
+
 class Runs:
-    """Each way returns the CPU seconds of one case."""
+    def __init__(self, stack, logs):
+        self._stack, self._folder = stack, Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self._logs = logs or self._folder
 
-    def __init__(self, stack):
-        self._stack, self._brokers = stack, None
-        self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    def measure(self, case, shape, way, count, limit):
+        _, table, form = case
+        path, meter = self.log(shape, count, form or "parquet"), Meter(limit)
+        if way == "kafka":
+            described = path.suffix in (".parquet", ".jsonl")
+            whole = pl.read_parquet(self.log(shape, count, "parquet"), columns=["user"])["user"]
+            self._serve(table, path, len(whole) if described else whole.count(), meter)
+        else:
+            (self._folder / "settings.toml").write_text(as_options(table))
+            api = [sys.executable, "-c", API, path, form or "frame"]
+            command = api if way == "api" else [STREAMEVAL, "evaluate", path, "--config", "settings.toml"]
+            meter.follow(Process(command, self._folder / "output", cwd=self._folder))
+        return meter
 
-    def use(self, frame):
-        self._frame = frame
-        for path in self._folder.glob("log.*"):
-            path.unlink()
+    def log(self, shape, count, form):
+        path = self._logs / f"{shape.replace(',', '').replace(' ', '-')}-{count}.{form}"
+        if not path.exists():
+            made = form != "parquet" and self.log(shape, count, "parquet")
+            FORMATS[form](pl.read_parquet(made) if made else SHAPES[shape].log(count), path)
+        return path
 
-    def api(self, table, form):
-        source, began = self._file(form) if form else self._frame, time.process_time()
-        streameval.evaluate(source, **table)
-        return time.process_time() - began
-
-    def cli(self, table, form):
-        (self._folder / "settings.toml").write_text(as_options(table))
-        command = [sys.executable, "-m", "streameval", "evaluate", self._file(form or "parquet")]
-        began = _children_seconds()
-        subprocess.run(
-            [*command, "--config", "settings.toml"], cwd=self._folder, check=True, capture_output=True
-        )
-        return _children_seconds() - began
-
-    def kafka(self, table, form):
-        """`replay` and all the roles of `serve`."""
-        if "holdout" in table:
-            return None
-        self._brokers = self._brokers or self._stack.enter_context(any_broker(self._folder))
-        path, count = self._file(form or "parquet"), len(untagged(self._frame))
+    def _serve(self, table, path, records, meter):
         with Evaluation(self._brokers, self._folder) as evaluation:
             evaluation.configure(as_options(table))
-            began = _children_seconds()
-            evaluation.start("replay", path).child.wait()
-            replayed, server = _children_seconds() - began, evaluation.serve()
-            server.wait_for(
-                lambda: (server.value("streameval_events_total", status="accepted") or 0) >= count,
-                "the backlog",
-                seconds=3600,
-                interval=0.5,
-            )
-            return replayed + sum(psutil.Process(server.child.pid).cpu_times()[:2])
+            meter.follow(evaluation.start("replay", path))
+            server = evaluation.serve()
+            meter.follow(server, lambda: server.accepted() >= records)
 
-    def _file(self, form):
-        path = self._folder / f"log.{form}"
-        if not path.exists():
-            FORMATS[form](self._frame, path)
-        return path
+    @cached_property
+    def _brokers(self):
+        return self._stack.enter_context(any_broker(self._folder))
 
 
 def _children_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
+def cells(runs, case, shape, way, counts, every_way):
+    """A longer run may take five times as long an event as the one before."""
+    streameval.evaluate(runs.log(shape, SMALL, case[2] or "parquet"), **case[1])  # Compiles the kernels.
+    ways = [each for each in WAYS if each != "kafka" or "holdout" not in case[1]] if every_way else [way]
+    small = {each: runs.measure(case, shape, each, SMALL, 60) for each in ways}
+    yield ", ".join(f"{small[each].seconds:.1f}" if each in small else "-" for each in WAYS)
+    costs = []
+    for count in counts:
+        meter = runs.measure(case, shape, way, count, 60 + count * (5 * costs[-1] if costs else 1e-4))
+        costs.append((meter.seconds - small[way].seconds) / (count - SMALL))
+        yield f"{costs[-1] * 1e6:.1f} µs, {meter.peak / 1e6:.0f} MB"
+    yield f"{costs[-1] / costs[0]:.1f}" if costs else ""
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--events", type=lambda text: int(float(text)), nargs="+", default=[10**4, 10**7])
-    parser.add_argument("--way", choices=["api", "cli", "kafka"], default="api")
-    parser.add_argument("--rotate", action="store_true")
-    given = parser.parse_args()
-    print(f"| Case | Shape | Events | µs an event, {given.way} |\n|---|---|---|---|")
+    parser.add_argument("words", nargs="*", default=[""])
+    parser.add_argument("--events", type=lambda text: int(float(text)), nargs="*", default=[10**6, 10**7])
+    parser.add_argument("--shape", help="a word of the one shape to use")
+    parser.add_argument("--way", choices=WAYS, help="the one way to use")
+    parser.add_argument("--logs", type=lambda text: Path(text).resolve(), help="a folder that keeps the logs")
+    given, failed = parser.parse_args(), False
+    titles = ["Case", "Shape", "Way", f"{SMALL:,}: seconds by {', '.join(WAYS)}"]
+    titles += [*(f"{count:,}: an event, peak" for count in given.events), "Growth of the time an event"]
+    print("|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
+    chosen = {}
+    for case, shape, way in plan():
+        if any(word in case[0] for word in given.words):
+            shape = next(name for name in SHAPES if given.shape in name) if given.shape else shape
+            chosen[case[0], shape, given.way or way] = case
     with ExitStack() as stack:
-        runs = Runs(stack)
-        for turn, (shape_name, shape) in enumerate(SHAPES.items()):
-            chosen = [
-                case
-                for number, case in enumerate(cases())
-                if all(word in f"{case[0]} {shape_name}" for word in given.words)
-                and (not given.rotate or number % len(SHAPES) == turn)
-            ]
-            runs.use(shape.log(5000))
-            for _, table, form in chosen:  # Compiles the kernels.
-                runs.api(table, form)
-            for count in given.events if chosen else ():
-                runs.use(shape.log(count))
-                for name, table, form in chosen:
-                    if (seconds := getattr(runs, given.way)(table, form)) is not None:
-                        print(
-                            f"| {name} | {shape_name} | {count:,} | {seconds / count * 1e6:.1f} |", flush=True
-                        )
+        runs = Runs(stack, given.logs)
+        for (name, shape, way), case in chosen.items():
+            print(f"| {name} | {shape} | {way} |", end="", flush=True)
+            try:
+                for cell in cells(runs, case, shape, way, given.events, not given.way):
+                    print(f" {cell} |", end="", flush=True)
+            except RunawayError as error:
+                failed = True
+                print(f" FAILED, {error} |", end="")
+            print(flush=True)
+    sys.exit(failed)
 
 
 if __name__ == "__main__":
