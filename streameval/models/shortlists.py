@@ -4,50 +4,93 @@ import dataclasses
 
 import numpy as np
 
-from streameval.core.arrays import Array, raw
-from streameval.core.draws import fractions, stream_key
+from streameval.core.arrays import Array, Record, raw
+from streameval.core.compiled import inline, kernel
+from streameval.core.draws import draw_fraction, fractions, stream_key
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import Shortlists, Steps
 from streameval.models.base import Model
 
 _KEY = stream_key(0, "shortlists")
+_DRAWS = 2**62 - 1
 
 
-def tie_breaks(key: np.uint64, events: Array | int, items: Array) -> Array:
+def tie_breaks(key: np.uint64, event: int, items: Array) -> Array:
     """A random order of equal scores in a list, which is another at each event."""
-    return fractions(key, events << 31 & 2**62 - 1 | items)
+    return fractions(key, event << 31 & _DRAWS | items)
+
+
+@kernel
+def _ask(steps: Array, shortlists: Shortlists, rows: Array) -> None:
+    """A step's probes go just before it, while the model has not yet learnt from it."""
+    row = number = 0
+    for at in range(len(steps)):
+        if number < len(shortlists.at) and shortlists.at[number] == at:
+            for item in shortlists.items[shortlists.ends[number] : shortlists.ends[number + 1]]:
+                rows[row] = steps[at]
+                probe = rows[row]
+                probe.item, probe.probe, probe.learn, probe.change = item, True, False, 0
+                probe.cap, probe.listed = 0, False
+                row += 1
+            number += 1
+        rows[row] = steps[at]
+        rows[row].cap, rows[row].listed = 0, False
+        row += 1
+
+
+@inline
+def _rank(step: Record, items: Array, answers: Array, outcome: Record) -> None:
+    target, found, above, equal = 0.0, False, 0, 0
+    for at in range(len(items)):
+        outcome.answer_ns += answers[at].answer_ns
+        outcome.failed |= answers[at].failed
+        if items[at] == step.item:
+            target, found = answers[at].score, True
+    for answer in answers:
+        above += answer.score > target
+        equal += answer.score == target
+    outcome.ranked = step.cap > 0 and found and not outcome.failed
+    outcome.above, outcome.ties = min(above, step.cap), equal - 1
+
+
+@inline
+def _list(step: Record, items: Array, answers: Array, top: Array, best: Array) -> None:
+    """`best` is room for the score and the luck of each item in `top`."""
+    for at in range(len(items)):
+        score, place = answers[at].score, min(at, len(top))
+        luck = draw_fraction(_KEY, step.number << 31 & _DRAWS | items[at])
+        while place and (
+            score > best[place - 1, 0] or (score == best[place - 1, 0] and luck < best[place - 1, 1])
+        ):
+            if place < len(top):
+                top[place], best[place, 0], best[place, 1] = (
+                    top[place - 1],
+                    best[place - 1, 0],
+                    best[place - 1, 1],
+                )
+            place -= 1
+        if place < len(top):
+            top[place], best[place, 0], best[place, 1] = items[at], score, luck
+
+
+@kernel
+def _judge(steps: Array, shortlists: Shortlists, answers: Array, outcomes: Outcomes, best: Array) -> None:
+    for number, at in enumerate(shortlists.at):
+        start, end = shortlists.ends[number], shortlists.ends[number + 1]
+        items, probed = shortlists.items[start:end], answers[at + start : at + end]
+        _rank(steps[at], items, probed, outcomes.rows[at])
+        if steps[at].listed and len(best) and not outcomes.rows[at].failed:
+            _list(steps[at], items, probed, outcomes.lists[at], best)
 
 
 def run_on_shortlists(model: Model, steps: Steps, shortlists: Shortlists, list_length: int) -> Outcomes:
     """The steps' outcomes, with ranks and lists among the shortlists. The model itself ranks nothing."""
-    at, ends, items = shortlists
-    copies = np.ones(len(steps), np.int64)
-    copies[at] += np.diff(ends)
-    # A step's probes go just before it, while the model has not yet learnt from it.
-    rows, originals = raw(steps.rows).repeat(copies).view(steps.rows.dtype), copies.cumsum() - 1
-    probes = np.ones(len(rows), np.bool_)
-    probes[originals] = False
-    rows["cap"], rows["listed"], rows["probe"] = 0, False, rows["probe"] | probes
-    rows["item"][probes], rows["learn"][probes], rows["change"][probes] = items, False, 0
+    rows = np.empty(len(steps) + len(shortlists.items), steps.rows.dtype)
+    _ask(steps.rows, shortlists, rows)
     answers = model.run(dataclasses.replace(steps, rows=rows)).rows
-    outcomes = Outcomes.blank(len(steps), list_length)
-    outcomes.rows[:] = answers[originals]
-    owners, probed = at.repeat(np.diff(ends)), answers[probes]
-
-    def per_step(values: np.ndarray) -> np.ndarray:
-        return np.bincount(owners, values, len(steps)).astype(np.int64)
-
-    outcomes.rows["answer_ns"] += per_step(probed["answer_ns"])
-    outcomes.rows["failed"] |= per_step(probed["failed"]) > 0
-    scores, is_target = probed["score"], items == steps["item"][owners]
-    targets = np.zeros(len(steps))
-    targets[owners[is_target]] = scores[is_target]
-    outcomes.rows["ranked"] = (steps["cap"] > 0) & (per_step(is_target) > 0) & ~outcomes.rows["failed"]
-    outcomes.rows["above"] = np.minimum(per_step(scores > targets[owners]), steps["cap"])
-    outcomes.rows["ties"] = per_step(scores == targets[owners]) - 1
-    if list_length:
-        luck = tie_breaks(_KEY, steps["number"][owners], items)
-        places = np.arange(len(items)) - ends[:-1].repeat(np.diff(ends))
-        shown = (places < list_length) & steps["listed"][owners] & ~outcomes.rows["failed"][owners]
-        outcomes.lists[owners[shown], places[shown]] = items[np.lexsort((luck, -scores, owners))][shown]
+    outcomes, places = Outcomes.blank(len(steps), list_length), np.arange(len(steps))
+    raw(outcomes.rows)[:] = raw(answers)[
+        places + shortlists.ends[shortlists.at.searchsorted(places, "right")]
+    ]
+    _judge(steps.rows, shortlists, answers, outcomes, np.empty((list_length, 2)))
     return outcomes
