@@ -108,7 +108,7 @@ def cases():
 def plan():
     """Each case with its shape, and the way of its long runs. The defaults go all three ways."""
     (defaults, *others), shapes = cases(), list(SHAPES)
-    turns = zip(others, cycle(shapes[1:] + shapes[:1]), cycle(("kafka", "api", "cli", "api")))
+    turns = zip(others, cycle(shapes[1:] + shapes[:1]), cycle(("kafka", *("api", "cli") * 3, "api")))
     for case, shape, way in turns:
         yield case, WORST_SHAPES.get(case[0], shape), "cli" if "holdout" in case[1] else way
     for shape, way in zip(("few users, many items", "UUID ids", "ten sparse years"), WAYS, strict=True):

@@ -47,6 +47,16 @@ def stream(seed, length=400, users=12, items=40, clicks=0.3, item_events=0.05, i
     return events(rows)
 
 
+def long_histories(users, items, length):
+    """Users who take turns, and see most of a catalogue that keeps changing."""
+    random, rows = np.random.default_rng(0), []
+    for item in random.integers(items, size=length):
+        described = {"available": bool(random.random() < 0.7), "tags": [f"t{random.integers(5)}"]}
+        said = described if random.random() < 0.15 else {"user": f"u{random.integers(users)}"}
+        rows.append({"item": f"i{item}"} | said)
+    return events(rows)
+
+
 def settings(**table):
     return parse_section(Settings, {"rating_scale": [1, 5]} | table)
 

@@ -166,7 +166,8 @@ class Timeline(Stateful):
             if clock[start] >= self._next_sweep():
                 self.clock = int(clock[start])
                 self.links.drop(self.links.idle.overdue(self.clock))
-                gone = self.sweeper.overdue(self.clock, self.tags, self.users.find(pl.Series([""])))
+                nobody = self.users.find(pl.Series([""])) if self.nobody else Numbers()
+                gone = self.sweeper.overdue(self.clock, self.tags, nobody)
             stop = int(clock.searchsorted(self._next_sweep()))
             yield gone, events[start:stop]
             start = stop

@@ -12,7 +12,7 @@ from streameval.core.errors import UsageError
 from streameval.core.events import EventBatch
 from streameval.evaluation.lane import Lane
 from tests import naive
-from tests.streams import answers, events, settings, stream
+from tests.streams import answers, events, long_histories, settings, stream
 
 SLACK = 10_000
 
@@ -160,7 +160,16 @@ KINDS = ["user_knn", "item_knn", "content"]
     ("seed", "k", "exclude_seen", "idle"), [(1, 3, None, None), (2, 10, False, 2500), (3, 40, True, None)]
 )
 def test_scores_ranks_and_lists_equal_a_naive_loop(name, seed, k, exclude_seen, idle):
-    frame = stream(seed, length=1000, users=25, items=90, item_events=0.25)
+    check_against_loop(
+        name, stream(seed, length=1000, users=25, items=90, item_events=0.25), k, exclude_seen, idle
+    )
+
+
+def test_content_ranks_exactly_for_users_with_long_histories():
+    check_against_loop("tight content", long_histories(users=2, items=450, length=1600), 40, True, None)
+
+
+def check_against_loop(name, frame, k, exclude_seen, idle):
     emptied = pl.col("tags").is_null() & pl.col("user").is_null() & (pl.int_range(pl.len()) % 2 == 0)
     frame = frame.with_columns(tags=pl.when(emptied).then([]).otherwise("tags"))
     table, make_twin = TWINS[name]

@@ -13,10 +13,12 @@ import pytest
 from river import optim, reco
 
 import streameval
-from streameval.models.ranking import factor_model
+from streameval.core.events import EventBatch
+from streameval.evaluation.lane import Lane
+from streameval.models.ranking import factor_model, marks
 from streameval.sources.log import open_log
 from tests import naive
-from tests.streams import answers, events, report_of, settings, stream
+from tests.streams import answers, events, long_histories, report_of, settings, stream
 
 TWINS = {
     "popularity": ({"kind": "popularity"}, naive.Popularity),
@@ -80,6 +82,21 @@ def test_users_with_long_histories_who_take_turns_are_ranked_exactly(name):
     random = np.random.default_rng(0)
     rows = [{"user": f"u{random.integers(3)}", "item": f"i{random.integers(600)}"} for _ in range(1800)]
     check_against_loop(name, events(rows), 100, exclude_seen=True)
+
+
+def test_more_long_histories_than_keep_their_marks_are_ranked_exactly_while_items_come_and_go():
+    frame = long_histories(users=marks.SLOTS + 1, items=500, length=6000)
+    check_against_loop("popularity", frame, 20, exclude_seen=True, idle=1200, cuts=[5000])
+
+
+def test_a_heavy_user_among_light_ones_keeps_their_marks():
+    rows = [{"user": user, "item": f"i{at}"} for at in range(900) for user in ("heavy", f"u{at % 50}")]
+    lane = Lane(settings(models={"popularity": {}}, metrics=["ndcg"], exclude_seen=True), 0)
+    lane.feed(EventBatch(events([{"item": f"i{at}", "time": 0} for at in range(900)] + rows)))
+    kept = lane.field.contestants["popularity"].model._holders[1:]
+    assert [(holder["user"], holder["marked"], holder["turn"]) for holder in kept if holder["user"]] == [
+        (1, 899, 1)
+    ]
 
 
 @pytest.mark.parametrize("name", ["popularity", "implicit_mf"])

@@ -46,7 +46,8 @@ class History(Stateful):
         self.restored()
 
     def restored(self) -> None:
-        self._at_least = np.bincount(self.items, minlength=_MOST_COUNTED + 1)[::-1].cumsum()[::-1].copy()
+        exactly, self._at_least = np.bincount(self.items), np.zeros(_MOST_COUNTED + 1, np.int32)
+        self._at_least[: len(exactly)] = exactly[::-1].cumsum()[::-1]
 
     def follow(self, steps: Array, users: int, items: int) -> None:
         self.users, self.items = grown(self.users, users), grown(self.items, items)

@@ -19,6 +19,7 @@ from streameval.models.latest import Limit
 from streameval.models.ranking import accumulated, groups
 from streameval.models.ranking.accumulated import LOWER_FIRST, NOBODY, AccumulatingModel, Sums
 from streameval.models.ranking.groups import Groups
+from streameval.models.ranking.marks import SLOTS
 from streameval.models.walk import walk
 
 _USE = record_type(items=np.int64, logarithm=np.float64)
@@ -185,7 +186,7 @@ class Content(AccumulatingModel):
 
     def restored(self) -> None:
         super().restored()
-        self._seen, self._turn = np.zeros(0, groups.SEEN), np.zeros(1, np.int64)
+        self._seen = np.zeros((0, SLOTS), groups.SEEN)
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
         chosen, names, sets = self.settings, len(steps.tags.names), len(steps.tags.sets) + 1
@@ -198,7 +199,7 @@ class Content(AccumulatingModel):
         state = _State(
             self.histories.lists(len(steps.users)),
             _Tags(steps.tags.members, steps.tags.ends, self.uses, self.tagged, *index),
-            Groups(self.group_of, self.members.lists(sets), self._seen, self._turn, self.candidates(steps)),
+            Groups(self.group_of, self.members.lists(sets), self._seen, self.candidates(steps)),
             *(chosen.history, chosen.profile_tags, chosen.rarity),
             *(profile, scores, self._scored_for),
         )

@@ -14,8 +14,9 @@ from streameval.core.outcomes import Outcomes
 from streameval.core.settings import Duration, microseconds
 from streameval.core.steps import Steps
 from streameval.models.base import Demand, ModelSettings
-from streameval.models.ranking import sorted_rows
-from streameval.models.ranking.sorted_rows import Candidates, SortedModel
+from streameval.models.ranking import marks, sorted_rows
+from streameval.models.ranking.marks import Candidates
+from streameval.models.ranking.sorted_rows import SortedModel
 from streameval.models.walk import walk
 
 _PROGRESS = record_type(origin=np.int64, scored=np.int64)
@@ -34,9 +35,9 @@ class _State(NamedTuple):
 
 @subroutine
 def _count_all(scores: Array, candidates: Candidates, step: Record, outcome: Record) -> None:
-    mark, above, at_least = sorted_rows.mark_seen(candidates, step), 0, 0
+    mark, above, at_least = marks.mark_seen(candidates, step), 0, 0
     for item in range(min(len(scores), len(candidates.items))):
-        counted = sorted_rows.is_candidate(candidates, item, mark)
+        counted = marks.is_candidate(candidates, item, mark)
         above += counted & (scores[item] > outcome.score)
         at_least += counted & (scores[item] >= outcome.score)
     sorted_rows.set_rank(step, outcome, above, at_least)
@@ -75,7 +76,7 @@ def _place(state: _State, length: int, item: int, score: float) -> int:
 
 @inline
 def _learn(state: _State, step: Record, outcome: Record) -> bool:
-    sorted_rows.follow_catalogue(state.candidates, step)
+    marks.follow_catalogue(state.candidates, step)
     if step.learn and step.positive:
         progress, old = state.progress[0], state.scores[step.item]
         if progress.scored == 0:

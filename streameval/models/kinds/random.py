@@ -10,8 +10,9 @@ from streameval.core.draws import draw, draw_below, draw_fraction, stream_key
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import Steps, asks_ranking
 from streameval.models.base import Demand, ModelSettings
-from streameval.models.ranking import sorted_rows
-from streameval.models.ranking.sorted_rows import Candidates, SortedModel
+from streameval.models.ranking import marks
+from streameval.models.ranking.marks import Candidates
+from streameval.models.ranking.sorted_rows import SortedModel
 from streameval.models.walk import walk
 
 
@@ -32,13 +33,13 @@ def _answer(state: _State, step: Record, outcome: Record, top: Array) -> bool:
         return True
     outcome.ranked, outcome.above = step.cap > 0 and step.reachable, step.cap
     listed, sought = len(top) if step.listed else 0, step.cap if outcome.ranked else 0
-    mark, dealt, place = sorted_rows.mark_seen(state.candidates, step), 0, 0
+    mark, dealt, place = marks.mark_seen(state.candidates, step), 0, 0
     while dealt < size and place < max(listed, sought):
         other = dealt + draw_below(key, dealt, size - dealt)
         item = deck[other]
         deck[other], deck[dealt] = deck[dealt], item
         dealt += 1
-        if sorted_rows.is_candidate(state.candidates, item, mark):
+        if marks.is_candidate(state.candidates, item, mark):
             if place < listed:
                 top[place] = item
             if item == step.item and place < sought:
@@ -53,7 +54,7 @@ def _answer(state: _State, step: Record, outcome: Record, top: Array) -> bool:
 
 @inline
 def _learn(state: _State, step: Record, _: Record) -> bool:
-    sorted_rows.follow_catalogue(state.candidates, step)
+    marks.follow_catalogue(state.candidates, step)
     if step.change:
         state.size[0] = max(state.size[0], step.item + 1)
     return True

@@ -12,8 +12,9 @@ from streameval.core.outcomes import Outcomes
 from streameval.core.ragged import Lists, Ragged
 from streameval.core.steps import Steps
 from streameval.models.base import Demand, ModelSettings
-from streameval.models.ranking import sorted_rows
-from streameval.models.ranking.sorted_rows import Candidates, SortedModel
+from streameval.models.ranking import marks, sorted_rows
+from streameval.models.ranking.marks import Candidates
+from streameval.models.ranking.sorted_rows import SortedModel
 from streameval.models.walk import walk
 
 
@@ -43,7 +44,7 @@ def _learn(state: _State, step: Record, outcome: Record) -> bool:
         items, scores = ragged.row(state.recent, span)
         sorted_rows.move_up(items, scores, place, 0, step.item, step.number + 1)
         outcome.learnt = True
-    sorted_rows.follow_catalogue(state.candidates, step)
+    marks.follow_catalogue(state.candidates, step)
     return True
 
 

@@ -12,8 +12,9 @@ from streameval.core.outcomes import Outcomes
 from streameval.core.ragged import Lists, Ragged
 from streameval.core.steps import Steps
 from streameval.models.base import Demand, ModelSettings
-from streameval.models.ranking import sorted_rows
-from streameval.models.ranking.sorted_rows import Candidates, SortedModel
+from streameval.models.ranking import marks, sorted_rows
+from streameval.models.ranking.marks import Candidates
+from streameval.models.ranking.sorted_rows import SortedModel
 from streameval.models.walk import walk
 
 
@@ -52,7 +53,7 @@ def _learn(state: _State, step: Record, outcome: Record) -> bool:
             counts[first] += 1
         state.latest[step.user] = step.item + 1
         outcome.learnt = True
-    sorted_rows.follow_catalogue(state.candidates, step)
+    marks.follow_catalogue(state.candidates, step)
     return True
 
 

@@ -15,9 +15,9 @@ from streameval.core.steps import Steps
 from streameval.models import latest
 from streameval.models.base import Demand, ModelSettings
 from streameval.models.latest import Limit
-from streameval.models.ranking import accumulated, sorted_rows
+from streameval.models.ranking import accumulated, marks
 from streameval.models.ranking.accumulated import HIGHER_FIRST, NOBODY, AccumulatingModel, Sums
-from streameval.models.ranking.sorted_rows import Candidates
+from streameval.models.ranking.marks import Candidates
 from streameval.models.walk import walk
 
 
@@ -74,7 +74,7 @@ def _learn(state: _State, step: Record, outcome: Record) -> bool:
         latest.bring_forward(state.histories, history, step.item, state.history)
         latest.bring_forward(state.audiences, audience, step.user, state.audience)
         state.scored_for[0], outcome.learnt = NOBODY, True
-    sorted_rows.follow_catalogue(state.candidates, step)
+    marks.follow_catalogue(state.candidates, step)
     return True
 
 

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Array, Record
-from streameval.core.compiled import inline, subroutine, template
+from streameval.core.compiled import inline, integer, subroutine, template
+from streameval.core.draws import draw_below
 from streameval.core.gone import Gone
 from streameval.core.steps import asks_ranking
 from streameval.models.base import Demand
-from streameval.models.ranking import sorted_rows
-from streameval.models.ranking.sorted_rows import Candidates, SortedModel
+from streameval.models.ranking import marks, sorted_rows
+from streameval.models.ranking.marks import Candidates
+from streameval.models.ranking.sorted_rows import SortedModel
 
 NOBODY = -1
 LOWER_FIRST, HIGHER_FIRST = 1, -1
@@ -91,18 +93,18 @@ def beats(score: float, number: int, other_score: float, other: int) -> bool:
 
 
 @inline
-def _better(scores: Array, one: int, other: int, ties: int) -> bool:
-    return beats(scores[np.uint32(one)], ties * one, scores[np.uint32(other)], ties * other)
+def _better(scores: Array, one: int, other: int) -> bool:
+    return beats(scores[np.uint32(one)], one, scores[np.uint32(other)], other)
 
 
 @subroutine
-def _sink(heap: Array, size: int, at: int, scores: Array, ties: int) -> None:
+def _sink(heap: Array, size: int, at: int, scores: Array) -> None:
     """The heap has its worst number on top."""
     number = heap[at]
     while 2 * at + 1 < size:
         child = 2 * at + 1
-        child += _better(scores, heap[child], heap[min(child + 1, size - 1)], ties)
-        if not _better(scores, number, heap[child], ties):
+        child += _better(scores, heap[child], heap[min(child + 1, size - 1)])
+        if not _better(scores, number, heap[child]):
             break
         heap[at], at = heap[child], child
     heap[at] = number
@@ -110,31 +112,40 @@ def _sink(heap: Array, size: int, at: int, scores: Array, ties: int) -> None:
 
 @subroutine
 def _select(numbers: Array, scores: Array, count: int, ties: int) -> None:
-    if count < len(numbers):
-        for at in range(count // 2 - 1, -1, -1):
-            _sink(numbers, count, at, scores, ties)
-        for at in range(count, len(numbers)):
-            if _better(scores, numbers[at], numbers[0], ties):
-                numbers[0], numbers[at] = numbers[at], numbers[0]
-                _sink(numbers, count, np.int64(0), scores, ties)  # type: ignore[arg-type]
+    """Quickselect, whose inner loop has no branch to mispredict."""
+    low, high = 0, len(numbers)
+    while low < count < high:
+        last, chosen = high - 1, low + draw_below(np.uint64(high), low, high - low)
+        pivot, edge = numbers[chosen], low
+        numbers[chosen], score = numbers[last], scores[pivot]
+        for at in range(low, last):
+            number = numbers[np.uint64(at)]
+            numbers[np.uint64(at)], numbers[np.uint64(edge)] = numbers[np.uint64(edge)], number
+            edge += beats(scores[np.uint32(number)], ties * number, score, ties * pivot)
+        numbers[last], numbers[edge] = numbers[edge], pivot
+        low, high = (edge + 1, high) if edge < count else (low, edge)
 
 
 @template
 def best(numbers: Array, scores: Array, count: int, ties: int) -> Array:
     """Move the `count` best numbers to the front, in no order, and return them."""
-    _select(numbers, scores, count, np.int64(ties))  # type: ignore[arg-type]
+    _select(numbers, scores, count, integer(ties))
     return numbers[:count]
 
 
 @subroutine
 def sort_best(numbers: Array, scores: Array, count: int) -> None:
-    """As `best`, but in order, with the lower number first in a tie."""
-    chosen = best(numbers, scores, count, LOWER_FIRST)
-    for at in range(len(chosen) // 2 - 1, -1, -1):
-        _sink(chosen, len(chosen), at, scores, np.int64(LOWER_FIRST))  # type: ignore[arg-type]
-    for size in range(len(chosen) - 1, 0, -1):
-        chosen[0], chosen[size] = chosen[size], chosen[0]
-        _sink(chosen, size, np.int64(0), scores, np.int64(LOWER_FIRST))  # type: ignore[arg-type]
+    """As `best`, but for a few, in order, and with the lower number first in a tie."""
+    size = min(count, len(numbers))
+    for at in range(size // 2 - 1, -1, -1):
+        _sink(numbers, size, at, scores)
+    for at in range(size, len(numbers)):
+        if _better(scores, numbers[np.uint64(at)], numbers[0]):
+            numbers[0], numbers[at] = numbers[at], numbers[0]
+            _sink(numbers, size, integer(0), scores)
+    for end in range(size - 1, 0, -1):
+        numbers[0], numbers[end] = numbers[end], numbers[0]
+        _sink(numbers, end, integer(0), scores)
 
 
 @subroutine
@@ -142,11 +153,11 @@ def answer_from(candidates: Candidates, scores: Sums, step: Record, outcome: Rec
     outcome.score = score = scores.of[step.item]
     if not asks_ranking(step):
         return
-    items, mark = held(scores), sorted_rows.mark_seen(candidates, step)
+    items, mark = held(scores), marks.mark_seen(candidates, step)
     offered = above = at_least = 0
     for at in range(len(items)):
         item = items[at]
-        counted = sorted_rows.is_candidate(candidates, item, mark)
+        counted = marks.is_candidate(candidates, item, mark)
         items[at], items[np.uint64(offered)] = items[np.uint64(offered)], item
         offered += counted
         above += counted & (scores.of[np.uint32(item)] > score)

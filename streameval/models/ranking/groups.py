@@ -6,18 +6,19 @@ import numpy as np
 
 from streameval.core import ragged
 from streameval.core.arrays import Array, Record, record_type
-from streameval.core.compiled import inline, subroutine
+from streameval.core.compiled import inline, integer, subroutine
 from streameval.core.ragged import Lists
 from streameval.core.steps import asks_ranking
-from streameval.models.ranking import accumulated, sorted_rows
+from streameval.models.ranking import accumulated, marks, sorted_rows
 from streameval.models.ranking.accumulated import Sums
-from streameval.models.ranking.sorted_rows import Candidates
+from streameval.models.ranking.marks import Candidates
 
 SEEN = record_type(
-    turn=np.int64,  # The rest holds only in this turn.
-    members=np.int32,  # How many of a group's members the marked user has seen.
+    turn=np.int64,  # The rest holds only in this turn of the slot.
+    members=np.int32,  # How many of a group's members the slot's user has seen.
     leading=np.int32,  # They have seen at least this many from its start.
 )
+_NO_SLOT = -1
 
 
 class Groups(NamedTuple):
@@ -26,16 +27,15 @@ class Groups(NamedTuple):
     members: Lists
     """Each group's items that are in the catalogue, by number."""
     seen: Array
-    turn: Array
-    """Rises whenever another user is marked."""
+    """A row for each group, and a column for each slot of the marks."""
     candidates: Candidates
 
 
 @inline
-def _seen_in(groups: Groups, group: int) -> Record:
-    seen = groups.seen[np.uint32(group)]
-    if seen.turn != groups.turn[0]:
-        seen.turn, seen.members, seen.leading = groups.turn[0], 0, 0
+def _seen_in(groups: Groups, group: int, slot: int) -> Record:
+    seen, turn = groups.seen[np.uint32(group), slot], groups.candidates.holders[slot].turn
+    if seen.turn != turn:
+        seen.turn, seen.members, seen.leading = turn, 0, 0
     return seen
 
 
@@ -59,9 +59,10 @@ def _enrol(groups: Groups, item: int, change: int) -> None:
         for at in range(place, end - 1):
             entries[np.uint64(at)] = entries[np.uint64(at + 1)]
     span.length += change
-    seen = _seen_in(groups, group)
-    seen.members += change * (status.seen_by == groups.candidates.marked[0] + 1)
-    seen.leading = min(seen.leading, place - span.start)
+    for slot in range(marks.SLOTS):
+        seen = _seen_in(groups, group, slot)
+        seen.members += change * marks.has_seen(status, marks.mark_of(groups.candidates, slot))
+        seen.leading = min(seen.leading, place - span.start)
 
 
 @subroutine
@@ -69,27 +70,28 @@ def follow(groups: Groups, step: Record, group: int) -> bool:
     """Follow the catalogue, and put the step's item in `group`. Returns False for want of room."""
     if group and not ragged.make_room(groups.members, groups.members.spans[group]):
         return False
-    _enrol(groups, step.item, np.int64(-1))  # type: ignore[arg-type]
+    _enrol(groups, step.item, integer(-1))
     groups.of[step.item] = group
-    sorted_rows.follow_catalogue(groups.candidates, step)
-    _enrol(groups, step.item, np.int64(1))  # type: ignore[arg-type]
+    marks.follow_catalogue(groups.candidates, step)
+    _enrol(groups, step.item, integer(1))
     return True
 
 
 @inline
-def _mark_seen(groups: Groups, step: Record) -> int:
+def _count_seen(groups: Groups, step: Record) -> int:
+    """Count each group's seen members, before they are marked. Returns the user's slot."""
+    if step.seen_count == 0:
+        return _NO_SLOT
     candidates = groups.candidates
-    if step.seen_count:
-        same_user = candidates.marked[0] == step.user
-        groups.turn[0] += not same_user
-        for at in range(candidates.marked[1] * same_user, step.seen_count):
-            item = np.uint32(candidates.seen[step.seen_start + at])
-            _seen_in(groups, groups.of[item]).members += candidates.items[item].available
-    return sorted_rows.mark_seen(candidates, step)
+    slot = marks.slot_for(candidates, step)
+    for at in range(candidates.holders[slot].marked, step.seen_count):
+        item = np.uint32(candidates.seen[step.seen_start + at])
+        _seen_in(groups, groups.of[item], slot).members += candidates.items[item].available
+    return slot
 
 
 @inline
-def _fill_list(groups: Groups, scores: Sums, mark: int, top: Array) -> None:
+def _fill_list(groups: Groups, scores: Sums, slot: int, mark: int, top: Array) -> None:
     scored, last = accumulated.held(scores), len(top) - 1
     accumulated.sort_best(scored, scores.of, len(top))  # So that few items are placed only to be ousted.
     listed = 0
@@ -97,10 +99,11 @@ def _fill_list(groups: Groups, scores: Sums, mark: int, top: Array) -> None:
         score = scores.of[group]
         if listed > last and score < scores.of[groups.of[top[last]]]:
             continue
-        members, seen = ragged.row(groups.members, groups.members.spans[group])[0], _seen_in(groups, group)
-        for at in range(seen.leading if mark > 0 else 0, len(members)):
+        members = ragged.row(groups.members, groups.members.spans[group])[0]
+        seen = _seen_in(groups, group, max(slot, 0))
+        for at in range(seen.leading * (slot != _NO_SLOT), len(members)):
             item, place = members[at], listed
-            if not sorted_rows.is_candidate(groups.candidates, item, mark):
+            if not marks.is_candidate(groups.candidates, item, mark):
                 seen.leading += at == seen.leading
                 continue
             while place and accumulated.beats(
@@ -119,13 +122,15 @@ def answer_from(groups: Groups, scores: Sums, step: Record, outcome: Record, top
     outcome.score = scores.of[groups.of[step.item]]
     if not asks_ranking(step):
         return
-    mark = _mark_seen(groups, step)
+    slot = _count_seen(groups, step)
+    mark = marks.mark_seen(groups.candidates, step)
     if step.cap and step.reachable:
         above = at_least = 0
         for group in accumulated.held(scores):
-            size = groups.members.spans[group].length - (_seen_in(groups, group).members if mark > 0 else 0)
+            seen = 0 if slot == _NO_SLOT else _seen_in(groups, group, slot).members
+            size = groups.members.spans[group].length - seen
             above += size * (scores.of[group] > outcome.score)
             at_least += size * (scores.of[group] >= outcome.score)
         sorted_rows.set_rank(step, outcome, above, at_least)
     if step.listed and len(top):
-        _fill_list(groups, scores, mark, top)
+        _fill_list(groups, scores, slot, mark, top)

@@ -1,33 +1,24 @@
 """Ranking for models that keep their scored items in falling order. All other items tie at zero."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from streameval.core import ragged
-from streameval.core.arrays import Array, Record, grown, record_type
+from streameval.core.arrays import Array, Record, grown
 from streameval.core.compiled import inline, subroutine
 from streameval.core.gone import Gone
 from streameval.core.ragged import Lists
 from streameval.core.steps import Steps
 from streameval.models.base import Demand, Model
-
-_STATUS = record_type(seen_by=np.int32, available=np.bool_)
-
-
-class Candidates(NamedTuple):
-    items: Array
-    """Whether each item is in the catalogue, and the last user found to have seen it, plus one."""
-    marked: Array
-    """The user whose seen items were marked last, and how many of them."""
-    seen: Array
+from streameval.models.ranking.marks import HOLDER, SLOTS, STATUS, Candidates, is_candidate, mark_seen
 
 
 class SortedModel(Model):
     def __init__(self, settings: Any, demand: Demand) -> None:
         super().__init__(settings, demand)
-        self._items = np.zeros(0, _STATUS)
-        self._marked = np.zeros(2, np.int64)
+        self._items = np.zeros(0, STATUS)
+        self._holders = np.zeros(SLOTS, HOLDER)
 
     @property
     def available(self) -> Array:
@@ -35,41 +26,17 @@ class SortedModel(Model):
 
     @available.setter
     def available(self, available: Array) -> None:
-        self._items, self._marked = np.zeros(len(available), _STATUS), np.zeros(2, np.int64)
+        self._items, self._holders = np.zeros(len(available), STATUS), np.zeros(SLOTS, HOLDER)
         self._items["available"] = available
 
     def forget(self, gone: Gone) -> None:
         super().forget(gone)
         gone.items.clear(self._items)
-        self._items["seen_by"], self._marked[:] = 0, 0
+        self._items["seen_by"], self._items["kept"], self._holders["user"] = 0, 0, 0
 
     def candidates(self, steps: Steps) -> Candidates:
         self._items = grown(self._items, len(steps.items))
-        return Candidates(self._items, self._marked, steps.seen)
-
-
-@inline
-def follow_catalogue(candidates: Candidates, step: Record) -> None:
-    if step.change:
-        candidates.items[step.item].available = step.change > 0
-
-
-@inline
-def mark_seen(candidates: Candidates, step: Record) -> int:
-    """The mark that `is_candidate` takes. In a run of one user's steps, only the new items are marked."""
-    if step.seen_count == 0:
-        return -1
-    marked = candidates.marked
-    for at in range(marked[1] if marked[0] == step.user else 0, step.seen_count):
-        candidates.items[np.uint32(candidates.seen[np.uint64(step.seen_start + at)])].seen_by = step.user + 1
-    marked[0], marked[1] = step.user, step.seen_count
-    return step.user + 1  # type: ignore[no-any-return]
-
-
-@inline
-def is_candidate(candidates: Candidates, item: int, mark: int) -> bool:
-    status = candidates.items[np.uint32(item)]
-    return status.available & (status.seen_by != mark)  # type: ignore[no-any-return]
+        return Candidates(self._items, self._holders, steps.seen)
 
 
 @inline
@@ -95,12 +62,8 @@ def fill_list(candidates: Candidates, items: Array, step: Record, top: Array) ->
 @subroutine
 def find_rank(candidates: Candidates, items: Array, scores: Array, step: Record, outcome: Record) -> bool:
     """Rank the item that scored `outcome.score`. Returns whether that was settled before the row's end."""
-    mark, higher, above, at = (
-        mark_seen(candidates, step),
-        first_not_above(scores[: len(items)], outcome.score),
-        0,
-        0,
-    )
+    mark, higher = mark_seen(candidates, step), first_not_above(scores[: len(items)], outcome.score)
+    above = at = 0
     while at < higher and above < step.cap:
         # No fewer than these are needed to reach the cap, so they are counted without a test each.
         start, at = at, min(higher, at + step.cap - above)
