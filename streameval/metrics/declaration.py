@@ -87,6 +87,8 @@ def metric(
         share: dict[str, Any] = {"bounds": (0, 1)} if unit == "ratio" else {}
         text = doc or inspect.getdoc(formula) or ""
         declared = Metric(name or formula.__name__, tally, formula, text, unit, **share | traits)
+        if (earlier := registry.get(declared.name)) and earlier.family != declared.family:
+            raise TypeError(f"both {earlier.family} and {declared.family} declare a metric {declared.name!r}")
         registry[declared.name] = declared
         return formula
 

@@ -40,7 +40,11 @@ def built_in() -> dict[str, type[Model]]:
         importlib.import_module(f"{kinds.__name__}.{m.name}") for m in pkgutil.iter_modules(kinds.__path__)
     ]
     members = [member for module in modules for member in vars(module).values() if isinstance(member, type)]
-    return {member.kind: member for member in members if issubclass(member, Model) and "kind" in vars(member)}
+    found: dict[str, type[Model]] = {}
+    for member in (member for member in members if issubclass(member, Model) and "kind" in vars(member)):
+        if (first := found.setdefault(member.kind, member)) is not member:
+            raise TypeError(f"both {first.__module__} and {member.__module__} have the kind {member.kind!r}")
+    return found
 
 
 def all_kinds() -> dict[str, type[Model]]:
