@@ -125,4 +125,7 @@ def _show(draft: "Draft", to_stderr: bool) -> None:
         console.print(table)
     console.print(f"{draft.events:,} events, {draft.rejected:,} rejected, {draft.ignored:,} ignored")
     if not draft.events:
-        typer.echo("No record gave an event: correct [fields] and [event_types] in the settings.", err=True)
+        remedy = (
+            "correct [fields] and [event_types] in the settings, or try a path with --set fields.user=PATH"
+        )
+        typer.echo(f"No record gave an event: {remedy}", err=True)

@@ -22,7 +22,8 @@ for command in (
     doctor.doctor,
     forget.forget,
 ):
-    app.command()(command)
+    # Typer would cut each summary short at the end of its line.
+    app.command(short_help=command.__doc__)(command)
 app.add_typer(topics.app, name="topics")
 
 

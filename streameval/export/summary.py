@@ -66,7 +66,7 @@ def quality(report: Report, window: str = WHOLE_STREAM) -> Iterator[Table]:
         headlines = [
             f for f in figures if f.metric.headline and (Need.RATINGS in f.metric.tally.needs) == of_ratings
         ]
-        if headlines:
+        if any(f.model in report.runs for f in headlines):  # A reference alone is compared with nothing.
             label, cells = (
                 headlines[0].label,
                 {(f.model, f.label): number(f, interval=True) for f in headlines},

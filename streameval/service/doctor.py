@@ -102,10 +102,8 @@ def _own_topics(settings: ServiceSettings, counts: dict[str, int]) -> Result:
     if position := run_blocking(find_position(settings)):
         position.check_scale(settings)
     if missing:
-        return (
-            "note",
-            f"{', '.join(missing)} not there yet; `streameval topics apply` or `serve` creates them",
-        )
+        named = settings.topic("*") if len(missing) == len(our_topics(settings)) else ", ".join(missing)
+        return "note", f"{named} not there yet; `streameval topics apply` or `serve` creates them"
     if found := run_blocking(shortcomings(settings)):
         return "note", "; ".join(found)
     return "ok", f"all of {settings.topic('*')} exist"

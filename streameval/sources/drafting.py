@@ -1,6 +1,7 @@
 """Proposes settings for a file or a topic, and shows the events that they give."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -91,9 +92,8 @@ def draft_from_records(
         drafted["rating_scale"] = list(scale)
         notes.append("rating_scale is a guess from the sample; ratings outside it will be rejected")
         decoded = RecordDecoder(settings, scale, topic, default_kind).decode(values, keys, times)
-    problems = [
-        f"{topic}: sampled record {row + 1}: {reason}" for row, reason in decoded.rejects[:PROBLEMS_SHOWN]
-    ]
+    reasons = Counter(reason for _, reason in decoded.rejects).most_common(PROBLEMS_SHOWN)
+    problems = [f"{topic}: {count:,} of the sampled records: {reason}" for reason, count in reasons]
     preview = _first_of_each_kind(decoded.events.drop("row", "sequence"))
     return Draft(
         drafted, preview, decoded.events.height, len(decoded.rejects), decoded.ignored, problems, notes

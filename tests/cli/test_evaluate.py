@@ -39,6 +39,10 @@ def test_every_command_takes_the_shared_options(command):
     assert all(option in result.stdout for option in ("--config", "--name", "--set"))
 
 
+def test_help_cuts_no_summary_short():
+    assert "..." not in run("--help").stdout.partition("Commands:")[2]
+
+
 def test_json_on_stdout_is_only_the_report_and_equals_the_apis(log):
     (log.parent / "mine.py").write_text(
         "from river import reco\ndef make():\n    print('hi')\n    return reco.Baseline()\n"

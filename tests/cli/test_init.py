@@ -75,6 +75,12 @@ def test_a_topic_that_shows_no_format_is_refused(values, message):
         draft_from_records("t", [(value, None, NOW_MS) for value in values], InputSettings(), None, None)
 
 
+def test_records_that_are_rejected_for_one_reason_take_one_line():
+    records = [(b'{"item": "tea"}', None, NOW_MS)] * 30
+    [problem] = draft_from_records("t", records, InputSettings(), None, None).problems
+    assert problem.startswith("t: 30 of the sampled records: user is missing")
+
+
 async def produce(brokers, topic, values):
     admin = AIOKafkaAdminClient(bootstrap_servers=brokers)
     await admin.start()

@@ -4,7 +4,7 @@ import pytest
 
 import streameval
 from streameval.export.drill_summary import drill_tables
-from streameval.export.summary import warnings
+from streameval.export.summary import quality, warnings
 from streameval.export.verdicts import on_metric
 from streameval.sources.simulator import Shop
 
@@ -16,6 +16,12 @@ def test_a_leader_that_is_not_really_better_than_the_reference_is_named_with_the
     report = streameval.evaluate(LOG, models, metrics=["ndcg"], compare_delayed=False)
     assert report.standings["ndcg@10"][0].model == "twin"
     assert on_metric(report, "ndcg@10")[-1] == "Not really better than popularity: twin and random."
+
+
+def test_a_reference_gets_no_table_to_itself():
+    report = streameval.evaluate(LOG, ["popularity"], metrics=["mae", "ndcg"])
+    assert [table.title for table in quality(report)] == ["Next item"]
+    assert "reference: mean has" not in report.to_html()
 
 
 @pytest.mark.parametrize(("gain", "cell"), [(0.15, "15%, 9,750"), (-0.01, "-1%")])

@@ -41,10 +41,10 @@ _UNITS = ("ns", "µs", "ms", "s")
 
 
 def leading_labels(report: Report) -> list[str]:
-    """The first headline metric of each kind."""
+    """The first headline metric of each kind that more than a reference has."""
     first: dict[type, str] = {}
-    for label, figures in report.standings.items():
-        first.setdefault(figures[0].metric.tally, label)
+    for label in report.winners():
+        first.setdefault(report.standings[label][0].metric.tally, label)
     return list(first.values())
 
 
