@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import typer
 
+from streameval.cli.main import app
 from streameval.core.settings import parse_section
 from streameval.drills.measures import MEASURES
 from streameval.service.settings import ServiceSettings
@@ -25,6 +28,38 @@ def blocks(language):
         for page in PAGES
         for number, code in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
     ]
+
+
+def commands():
+    """Each call of streameval in a block of shell commands."""
+    fenced = (re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES)
+    text = "".join(code for found in fenced for language, code in found if not language)
+    return sorted(set(re.findall(r"(?m)^streameval (\S.*?)(?: {2,}.*)?$", text)))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("line", commands())
+def test_a_command_has_the_options_that_its_example_gives(line):
+    command, words = typer.main.get_command(app), shlex.split(line)
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    assert command.make_context("streameval", words).args == []
+
+
+@pytest.mark.parametrize("line", [line for line in commands() if line.startswith("evaluate ")])
+def test_an_example_of_evaluate_runs(line, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    log = Shop(100, 60).log(2000)
+    log.write_csv("ratings.csv")
+    log.drop("rating").write_parquet("clicks/monday.parquet", mkdir=True)
+    log.select("item", tags=pl.lit("tea")).unique().write_csv("items.csv")
+    Path("release.toml").write_text('[[thresholds]]\nmetric = "mae"\nat_most = 2')
+    assert not app(shlex.split(line), standalone_mode=False)
+    assert "Next item" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("code", blocks("python"))
@@ -45,6 +80,12 @@ def test_links_lead_to_files_and_the_readme_names_every_page(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text())
+    assert [(to, at) for to, at in links if at not in anchors(page.parent / (to or page.name))] == []
 
 
 def test_the_drills_page_has_every_measure_as_it_is_declared():
