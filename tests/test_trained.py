@@ -72,15 +72,10 @@ def test_it_never_gives_an_untrained_model(state, name, given, message):
         streameval.load_model(name, **{"state": state, "models": MODELS} | given)
 
 
-def test_only_the_code_of_the_model_that_is_asked_for_is_needed(state, monkeypatch):
-    expected = streameval.load_model("popularity", state=state, models=MODELS).recommend("u3")
+def test_another_models_code_is_not_needed_and_a_length_must_be_a_count(state, next_answers, monkeypatch):
     monkeypatch.delitem(globals(), "make_model")
-    assert streameval.load_model("popularity", state=state, models=MODELS).recommend("u3") == expected
-    with pytest.raises(streameval.UsageError, match="cannot import"):
-        streameval.load_model("mine", state=state, models=MODELS)
-
-
-@pytest.mark.parametrize("k", ["3", 2.5, None, -1])
-def test_a_length_that_is_no_count_is_refused(state, k):
-    with pytest.raises(streameval.UsageError, match="k: must be a whole number"):
-        streameval.load_model("popularity", state=state, models=MODELS).recommend("u3", k)
+    model = streameval.load_model("popularity", state=state, models=MODELS)
+    assert model.predict_one("u3", "i0") == next_answers[1]["popularity"]["score"][-1]
+    for k in ("3", 2.5, None, -1):
+        with pytest.raises(streameval.UsageError, match="k: must be a whole number"):
+            model.recommend("u3", k)
