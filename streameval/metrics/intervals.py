@@ -13,6 +13,7 @@ from scipy.special import stdtr, stdtrit
 from streameval.core.arrays import Array
 
 CONFIDENCE = 0.95
+_ROUNDING = 1e-12
 
 
 def leave_one_out(groups: Array) -> Array:
@@ -32,7 +33,13 @@ def standard_error(replicates: Array) -> tuple[Array, Array]:
 
 
 def half_width(replicates: Array) -> Array:
+    """NaN where all groups agree, as for a rate with no successes: that shows no spread, and no certainty.
+
+    >>> half_width(np.array([[0, 0, 0], [0.1, 0.1, 0.1], [0.1, 0.2, 0.3]])).round(2).tolist()
+    [nan, nan, 0.5]
+    """
     error, freedom = standard_error(replicates)
+    error = np.where(error > _ROUNDING * np.fmax.reduce(np.abs(replicates), axis=-1), error, np.nan)
     quantiles = stdtrit(np.arange(replicates.shape[-1]), (1 + CONFIDENCE) / 2)
     return error * quantiles[freedom]  # type: ignore[no-any-return]
 
@@ -56,8 +63,8 @@ def holm(p: Array) -> Array:
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
-    """Student's interval for the mean of a few runs."""
-    if len(values) < 2:
+    """Student's interval for the mean of a few runs, unless they all agree."""
+    if len(set(values)) < 2:
         return None
     mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
     margin = error * float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2))

@@ -8,7 +8,7 @@ import streameval
 from streameval.core.steps import GROUPS
 from streameval.export.metric_docs import metric_docs
 from streameval.export.verdicts import across_logs, on_metric
-from streameval.metrics.intervals import half_width, holm, leave_one_out, p_values
+from streameval.metrics.intervals import half_width, holm, leave_one_out, mean_interval, p_values
 from streameval.sources.simulator import Shop
 
 
@@ -33,6 +33,17 @@ def test_intervals_cover_the_truth_at_their_rate_although_each_users_errors_are_
         naively.append(abs(errors.mean() - 1) <= 1.96 * errors.std() / len(errors) ** 0.5)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
     assert np.mean(naively) < 0.6
+
+
+@pytest.mark.parametrize("clicked", [False, True])
+def test_a_rate_on_which_all_users_agree_has_no_interval(clicked):
+    lists = [{"id": n, "user": n, "items": ["a"], "timestamp": 1_700_000_000 + n} for n in range(100)]
+    clicks = [{"user": n, "item": "a", "timestamp": 1_700_000_100 + n} for n in range(100 * clicked)]
+    report = streameval.evaluate(pl.DataFrame(lists + clicks, infer_schema_length=None), ["popularity"])
+    assert report.to_dict()["models"]["production"]["list_click_rate"] == clicked
+    assert [each.interval for each in report.served.figures if each.metric.unit == "ratio"].count(None) > 4
+    assert all(each.interval[0] < each.interval[1] for each in report.all_figures() if each.interval)
+    assert mean_interval([float(clicked)] * 5) is None
 
 
 def test_a_ratios_interval_keeps_its_rate_with_heavy_users():
