@@ -20,12 +20,12 @@ import numpy as np
 from streameval.core.events import SECOND, EventBatch
 from streameval.detectors.drift.incidents import name_drifts
 from streameval.evaluation.lane import Lane
+from streameval.metrics.families.response_time import QUANTILES
 from streameval.production.served import served_metrics
 from tests.detectors.served_traffic import HORIZONS, SHAPES, START, Fault, Traffic
 from tests.streams import settings
 
-METRICS = [metric.name for metric in served_metrics() if metric.tally.grouped]
-LABELS = {metric.label(3) for metric in served_metrics()}
+METRICS = [metric.name for metric in served_metrics()]
 SETTINGS = settings(
     models={"mean": {}},
     metrics=METRICS,
@@ -37,6 +37,7 @@ SETTINGS = settings(
     **HORIZONS,
 )
 CLICKS = "item_click_rate list_click_rate follow_rate"
+COVERAGE = "item_coverage@3 gini@3 entropy@3"
 # By click rate: the lists before the fault, those after it, and each fault with the metrics that it harms.
 FAULTS = {
     0.3: (
@@ -54,8 +55,15 @@ FAULTS = {
             "3% more empty lists": (Fault(empty_share=0.03), "empty_list_rate"),
             "50% slower": (
                 Fault(latency=1.5),
-                "latency_geometric_mean_seconds latency_mean_seconds latency_over_target",
+                "latency_geometric_mean_seconds latency_mean_seconds latency_over_target "
+                + " ".join(f"latency_{name}_seconds" for name in QUANTILES),
             ),
+            "half the items": (Fault(catalogue=0.5), COVERAGE),
+            "a tenth of the items": (Fault(catalogue=0.1), f"{COVERAGE} novelty@3 average_popularity@3"),
+            "p99 tripled": (Fault(tail_latency=4.5), "latency_p99_seconds"),
+            "prices twice as spread": (Fault(price_spread=2), "revenue_risk"),
+            "prices 1.5 times as spread": (Fault(price_spread=1.5), "revenue_risk"),
+            "no clicks at position 3": (Fault(third_position=0), "position_click_rate@3"),
             "20% larger rating errors": (Fault(rating_error=1.2), "mae rmse"),
             "doubled click probabilities": (
                 Fault(forecasts=2),
@@ -77,7 +85,7 @@ FAULTS = {
 
 def fed(lane, traffic, first, count, fault=Fault()):  # noqa: B008
     lane.feed(EventBatch(traffic.part(first, count, fault)))
-    return name_drifts(lane.watch.list_drifts(lane.timeline), lane.judge.cells.names(), LABELS)[0]
+    return name_drifts(lane.watch.list_drifts(lane.timeline), lane.judge.cells.names(), METRICS)[0]
 
 
 def incidents(findings):

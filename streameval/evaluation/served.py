@@ -61,8 +61,8 @@ class Served:
     """The window in which all the models re-ranked the same lists."""
 
     def drifts(self, settings: Settings, facts: Mapping[str, Any]) -> tuple[list[Finding], Counts]:
-        labels = {metric.label(settings.ks()[0]) for metric in settings.list_metrics()}
-        return name_drifts(facts["list_drifts"], self.cells, labels)
+        names = {metric.name for metric in settings.list_metrics()}
+        return name_drifts(facts["list_drifts"], self.cells, names)
 
     def against_served(self, serving: str) -> list[Comparison]:
         """Each model's re-ranking against the served order, or against a random one if there was none."""

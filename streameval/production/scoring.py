@@ -45,10 +45,16 @@ class ListWatcher(Protocol):
     def served(self, keys: Array, times: Array) -> None: ...
 
     def observe(self, kind: type[Tally], keys: Array, values: Array, moments: Array) -> None:
-        """Hear of a grouped tally's rows, in order, for the lists of all lanes.
+        """Hear of a tally's rows, in order, for the lists of all lanes.
 
+        `keys` are cells and groups. For a tally that is not grouped, `values` are its own keys.
         A row's moments are the last event and the clock when it was known, and the time that it is about.
         """
+
+    def positions(
+        self, keys: Array, spans: tuple[Array, Array], clicks: tuple[Array, Array], moments: Array
+    ) -> None:
+        """Hear where each list starts and stops, and of each click's list and place."""
 
 
 def per_item(events: pl.DataFrame, name: str, span: Span) -> pl.Series | None:
@@ -137,9 +143,11 @@ class Scoring(Stateful):
             buckets = np.ceil(np.log10(np.maximum(seconds * 1e9, 1)) * PER_DECADE)
             at = np.flatnonzero(timed)
             self._add_by_cell(Latencies, span, at, buckets[at], columns(1, seconds[at]), cuts)
+            self._tell(Latencies, Entries(at, span.lists["key"][at], buckets[at]), _moments(span))
         if Exposure in self._kinds:
             shown: Any = SimpleNamespace(listed=np.arange(len(lengths)), lists=self.tops(span, items))
             self._add_by_cell(Exposure, span, *Exposure(self._scope).entries(shown), cuts)
+            self._tell(Exposure, Entries(shown.listed, span.lists["key"], shown.lists), _moments(span))
 
     def rated(self, credits: Array, keys: Array, numbers: Array, times: Array) -> None:
         """`keys` are those of the lists that the ratings were credited to, at those moments."""
@@ -162,6 +170,7 @@ class Scoring(Stateful):
             self._add_positions(
                 span, np.flatnonzero(ordered & (places < MOST_POSITIONS)), places, clicked, cuts
             )
+            self._tell_positions(span, np.flatnonzero(ordered & clicked), places)
         relevant = np.flatnonzero(ordered & (marks & (CLICKED | LIKED) > 0))
         if len(relevant) and self._kinds & {Ranks, Use}:
             cases = judged(span, relevant, places[relevant], self._scope.ks)
@@ -188,9 +197,19 @@ class Scoring(Stateful):
 
     def _enter(self, kind: type[Tally], entries: Entries, moments: tuple[Array, ...], cuts: Cuts) -> None:
         self._books.add(kind.__name__, *entries, cuts)
+        self._tell(kind, entries, moments)
+
+    def _tell(self, kind: type[Tally], entries: Entries, moments: tuple[Array, ...]) -> None:
         if self._watcher is not None and len(entries.at):
             known = np.column_stack([each[entries.at] for each in moments])
             self._watcher.observe(kind, _in_any_lane(entries.keys.reshape(-1)), entries.values, known)
+
+    def _tell_positions(self, span: Span, clicks: Array, places: Array) -> None:
+        if self._watcher is not None and len(at := np.flatnonzero(span.lists["ordered"])):
+            keys, starts, lengths = (span.lists[name][at] for name in ("key", "offset", "length"))
+            owners, known = at.searchsorted(span.owners[clicks]), np.column_stack(_moments(span))[at]
+            spans = starts, starts.astype(np.int64) + lengths
+            self._watcher.positions(_in_any_lane(keys), spans, (owners, places[clicks]), known)
 
     def _add_positions(self, span: Span, slots: Array, places: Array, clicked: Array, cuts: Cuts) -> None:
         """A cell's lists that share all their panes are counted together, so the ledgers get few rows."""

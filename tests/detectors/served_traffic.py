@@ -9,13 +9,14 @@ from streameval.core.events import SCHEMA, SECOND, SERVED_SCHEMA, Kind
 
 START = 1_700_000_000 * SECOND
 USERS, ITEMS, GONE, LENGTH = 20_000, 500, 10, 5
-SHAPES = ("users", "bots", "spikes", "wander", "cycles")
+SHAPES = ("users", "bots", "spikes", "wander", "cycles", "volume")
 HORIZONS = {"click_horizon": "1m", "purchase_horizon": "2m"}
 
 _FIELDS = ("model", "placement", "latency_ms", "list", "items", "predicted_ratings", "click_probabilities")
 _SCHEMA = pl.Schema(SCHEMA | {field: SERVED_SCHEMA[field] for field in _FIELDS})
 _POSITIONS = np.array([0.45, 0.25, 0.15, 0.1, 0.05])
 _ERA = 50_000
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Fault:
     shuffled_share: float = 0
     unavailable_share: float = 0
     empty_share: float = 0
+    catalogue: float = 1
+    """Of the items that lists are drawn from."""
+    tail_latency: float = 1
+    """For one request in 25, so that a factor of 4.5 triples the 99th percentile."""
+    price_spread: float = 1
+    """Of the prices' logarithms. Their mean stays."""
+    third_position: float = 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,9 @@ class Traffic:
 
     In every 50,000 lists, `bots` has one slow user who never clicks take half of up to 20,000, and `spikes`
     has up to 1,500 slow lists with a fifth of the clicks. Clicks and times `wander` by 4% over about 2,000
-    lists, or have daily `cycles` of ±10%.
+    lists, or have daily `cycles` of ±10%. `volume` swings from 6 to 50 lists a second over the day.
+
+    Half of a user's lists are the same one, and all of a bot's.
     """
 
     seed: int
@@ -60,18 +70,22 @@ class Traffic:
         def faulty(name):
             return np.where(cells == 0, getattr(fault, name), getattr(Fault, name))
 
-        shown = (ITEMS * random.random((count, 1)) ** 2).astype(int) + 7 * np.arange(LENGTH)
+        rarely = np.random.default_rng([self.seed, 4, first]).random((3, count))
+        taste = np.where((rarely[2] < 0.5) | (users >= USERS), users * _GOLDEN % 1, random.random(count))
+        drawn = (ITEMS * faulty("catalogue") * taste**2)[:, None]
+        shown = drawn.astype(int) + 7 * np.arange(LENGTH)
         shown = GONE + shown % ITEMS
         gone = random.random(count) < LENGTH * (0.002 + faulty("unavailable_share"))
         shown[gone, -1] = random.integers(GONE, size=gone.sum())
         chances = np.minimum(self.click_rate * keenness, 0.95)
         timed_out = random.random(count) < 0.001
         latency = np.where(timed_out, 2000, random.lognormal(3.5, 0.5, count) * distance**0.5)
+        latency *= np.where(rarely[0] < 0.04, faulty("tail_latency"), 1)
         filled = random.random(count) >= 0.002 + faulty("empty_share")
         lists = pl.DataFrame(
             {
                 "kind": int(Kind.LIST),
-                "time": START + at * SECOND,
+                "time": START + self._elapsed(at),
                 "id": at,
                 "user": users,
                 "items": shown,
@@ -89,14 +103,17 @@ class Traffic:
             random.choice(LENGTH, count, p=_POSITIONS),
         )
         clicked = filled & (random.random(count) < chances * interest * faulty("clicks"))
+        clicked &= (places != 2) | (rarely[1] < faulty("third_position"))
         bought = random.random(count) < 0.05 * wealth * faulty("purchases")
         errors = random.normal(0, 0.6, count) * distance**0.3 * faulty("rating_error")
+        spread = 0.8 * faulty("price_spread")
+        prices = random.lognormal(3.32 - spread**2 / 2, spread) * faulty("prices")
         actions = lists.select(
             "user",
-            time=pl.col("time") + SECOND // 2,
+            time=pl.col("time") + SECOND // 100,
             list="id",
             item=pl.Series(shown[np.arange(count), places]).cast(pl.String),
-            value=pl.Series(random.lognormal(3, 0.8, count) * faulty("prices")).set(pl.Series(~bought), None),
+            value=pl.Series(prices).set(pl.Series(~bought), None),
             rating=pl.Series(np.clip(3 + errors, 1, 5)),
         )
         parts = [
@@ -111,6 +128,12 @@ class Traffic:
             parts.insert(0, pl.DataFrame(gone | {"kind": int(Kind.ITEM), "time": START}))
         frame = pl.concat([_SCHEMA.to_frame(), *parts], how="diagonal_relaxed").cast(_SCHEMA)
         return frame.sort("time", maintain_order=True)
+
+    def _elapsed(self, at):
+        if self.shape != "volume":
+            return at * SECOND
+        radian = 864_000 / (2 * np.pi)
+        return ((at + 0.8 * radian * np.sin(at / radian)) * SECOND / 10).astype(np.int64)
 
     def _bursts(self, at, users, random):
         """The users, and the factors of their clicks and of their response times."""

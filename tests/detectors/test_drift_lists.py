@@ -9,8 +9,9 @@ import pytest
 
 from streameval.core.archive import pack_state, unpack_state
 from streameval.core.events import SECOND, EventBatch, Kind
-from streameval.detectors.drift.enrolment import bundles
+from streameval.core.gone import Gone, Numbers
 from streameval.detectors.drift.lists import ListDrifts
+from streameval.detectors.drift.positions import Bands, band_rows
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.report import build_report
 from streameval.evaluation.sums import decode_sums, encode_sums
@@ -18,15 +19,20 @@ from streameval.export.page.findings import findings_of
 from streameval.export.prometheus import families_of
 from streameval.metrics.declaration import Metric
 from streameval.metrics.families.beyond_accuracy import Descriptions
-from streameval.production.served import ListClicks, Servings, served_metrics
+from streameval.metrics.families.coverage import Exposure
+from streameval.metrics.families.response_time import PER_DECADE, QUANTILES
+from streameval.metrics.observed import columns
+from streameval.production.served import Latencies, ListClicks, Servings, Takings, served_metrics
 from tests.detectors.served_traffic import HORIZONS, START, Fault, Traffic
 from tests.streams import report_of, settings
 
 CHANGE, AFTER = 40_000, 20_000
 CLICKS, LATENCY = "list_click_rate", "latency_geometric_mean_seconds"
-MEANS = [metric.name for metric in served_metrics() if metric.tally.grouped]
+COVERAGE = "item_coverage@3 gini@3 entropy@3"
 TABLE = {"models": {"mean": {}}, "shadow": False, "drills": False, "references": False, "k": 3, **HORIZONS}
-FEW, ALL = (TABLE | {"metrics": metrics} for metrics in ([CLICKS, LATENCY], MEANS))
+FEW, ALL = (
+    TABLE | {"metrics": metrics} for metrics in ([CLICKS, LATENCY], [m.name for m in served_metrics()])
+)
 TWO = (("new", "home"), ("new", "cart"))
 
 
@@ -63,6 +69,9 @@ def healthy():
         (Fault(shuffled_share=1), "ndcg@3 mrr@3 hit_rate@3 map@3 precision@3", CLICKS),
         (Fault(unavailable_share=0.05, empty_share=0.05), "unavailable_rate empty_list_rate", LATENCY),
         (Fault(latency=2), f"{LATENCY} latency_mean_seconds latency_over_target", CLICKS),
+        (Fault(tail_latency=4.5), "latency_p99_seconds", "latency_p50_seconds"),
+        (Fault(catalogue=0.1), f"{COVERAGE} novelty@3 average_popularity@3", CLICKS),
+        (Fault(third_position=0), "position_click_rate@3", "position_click_rate@4-5"),
         (Fault(rating_error=1.5), "mae rmse", "click_log_loss"),
         (Fault(forecasts=3), "click_log_loss click_brier click_calibration", CLICKS),
         (Fault(forecasts=0.5), "click_calibration", CLICKS),
@@ -81,7 +90,7 @@ def test_each_fault_is_one_incident_that_names_its_metrics(healthy, fault, harme
 
 def test_better_figures_are_no_drift(healthy):
     (lane := Lane(settings(**ALL), 0)).copy_from(healthy)
-    better = Fault(clicks=1.6, forecasts=1.6, prices=3, latency=0.5, rating_error=0.5)
+    better = Fault(clicks=1.6, forecasts=1.6, prices=3, latency=0.5, rating_error=0.5, catalogue=2)
     lane.feed(EventBatch(Traffic(1).part(160_000, 45_000, better)))
     assert not so_far(lane, ALL)
 
@@ -102,9 +111,9 @@ def test_a_finding_names_its_placement_and_has_the_true_levels():
     assert any("new's list_click_rate on home fell" in each.text for each in findings_of(report))
 
 
-def watched(kind, rows, metrics=None, pace=SECOND):
+def watched(kind, rows, metrics=None, pace=SECOND, **table):
     """The detector alone, on users who come once."""
-    chosen, at = settings(), np.arange(len(rows))
+    chosen, at = settings(**table), np.arange(len(rows))
     drifts = ListDrifts(chosen.drift, chosen.scope(), metrics or served_metrics())
     keys, times = at % 32, START + at * pace
     drifts.served(keys, times)
@@ -147,11 +156,100 @@ def test_a_new_metric_is_enrolled_by_its_declaration():
     assert told["counts"] == [[0, {"clicks_per_list": 1}]]
 
 
-def test_every_served_metric_is_watched_but_these():
-    chosen = settings()
-    found = bundles(chosen.drift, chosen.scope(), served_metrics()).values()
-    left = set(MEANS) - {metric.name for bundle in found for metric in bundle.metrics}
-    assert left == {"revenue", "revenue_risk", "served_lists", "average_popularity", "nmae", "nrmse"}
+def test_every_figure_of_a_serving_model_is_watched_or_a_repeat_or_a_total():
+    frame = Traffic(2, click_rate=0.9).part(0, 21_000)
+    report = report_of(frame, **ALL | {"k": [2, 3]})
+    reported = {figure.label for figure in report.served.figures}
+    assert {label.partition("@")[0] for label in reported} == {
+        m.name for m in served_metrics() if not m.curve
+    }
+    followed = {metric for _, placement, metric in report.drift_counts if placement == "home"}
+    assert reported - followed == {"nmae", "nrmse", "revenue", "served_lists"}
+    assert [metric.name for metric in served_metrics() if metric.curve] == ["position_click_rate"]
+    assert followed - reported == {f"position_click_rate@{band}" for band in (1, 2, 3, "4-5")}
+
+
+def test_the_bands_of_positions_are_those_of_a_loop():
+    random = np.random.default_rng(0)
+    starts = random.choice([0, 0, 4, 95], 50)
+    stops = starts + random.integers(30, size=50)
+    shown = [(row, place) for row in range(50) for place in range(starts[row], stops[row])]
+    clicked = shown[::3]
+    rows = band_rows(starts, stops, *np.array(clicked).T)
+    for what, slots in (("shown", shown), ("clicked", clicked)):
+        for band, first, last in (("1", 1, 1), ("4-5", 4, 5), ("11-20", 11, 20), ("21-100", 21, 100)):
+            counts = [
+                sum(at == row and first <= place + 1 <= last for at, place in slots) for row in range(50)
+            ]
+            assert rows[:, Bands.columns.index(f"{what} {band}")].tolist() == counts
+
+
+def by_metric(drifts):
+    return {each["metric"]: each for each in drifts.tell(0)["findings"]}
+
+
+def buckets(ms):
+    return np.ceil(np.log10(np.maximum(ms * 1e6, 1)) * PER_DECADE)
+
+
+@pytest.mark.parametrize(("name", "slowed", "pace"), [("p99", 0.03, SECOND // 40), ("p999", 0.003, SECOND)])
+def test_a_slower_tail_is_found_with_its_true_quantiles(name, slowed, pace):
+    random = np.random.default_rng(1)
+    ms = random.lognormal(3, 0.4, 400_000)
+    ms[300_000:] *= np.where(random.random(100_000) < slowed, 6, 1)
+    found = by_metric(watched(Latencies, buckets(ms), pace=pace))
+    levels = [np.quantile(part, QUANTILES[name]) / 1000 for part in np.split(ms, [300_000])]
+    assert [found[f"latency_{name}_seconds"][end] for end in ("before", "after")] == pytest.approx(
+        levels, 0.1
+    )
+    assert "latency_p50_seconds" not in found
+
+
+def test_a_quantile_that_steps_by_a_whole_millisecond_is_no_drift():
+    def found(*ms):
+        return by_metric(watched(Latencies, buckets(np.repeat(ms, [60_000, 20_000]))))
+
+    assert found(1, 3) and not found(1, 2) and not found(0, 1)
+
+
+def test_a_collapse_has_the_coverage_that_chance_predicts():
+    items = np.random.default_rng(2).integers(
+        np.repeat([5000, 100], [60_000, 20_000])[:, None], size=(80_000, 3)
+    )
+    found = by_metric(watched(Exposure, 200 * items, k=3))
+    assert set(found) == set(COVERAGE.split())
+    distinct = [size * (1 - (1 - 1 / size) ** 1500) / 1500 for size in (5000, 100)]
+    assert [found["item_coverage@3"][end] for end in ("before", "after")] == pytest.approx(distinct, 0.02)
+
+
+def test_lists_that_are_all_empty_have_no_coverage_to_watch():
+    assert watched(Exposure, np.full((50_000, 3), -1), k=3).tell(0) == {"findings": [], "counts": [[0, {}]]}
+
+
+def test_a_forgotten_item_leaves_the_open_sample():
+    drifts = watched(Exposure, np.tile([4, 5, 6], (4000 - 1, 1)), k=3)
+    drifts.forget(Gone(items=Numbers([5])))
+    (cutter,) = drifts.cutters.values()
+    assert set(cutter.kept.ravel() - 1) == {-1, 4, 6}
+
+
+@pytest.mark.parametrize(
+    ("spread", "price", "rate", "riskier"),
+    [(1.2, 1, 0.1, True), (0.5, 3, 0.1, False), (0.5, 1, 0.03, False), (0.5, 4, 0.025, True)],
+)
+def test_a_risk_must_rise_in_itself_and_beyond_the_mean(spread, price, rate, riskier):
+    random = np.random.default_rng(3)
+    spreads, prices, rates = np.repeat([[0.5, 1, 0.1], [spread, price, rate]], [60_000, 40_000], axis=0).T
+    bought = random.random(len(rates)) < rates
+    revenue = bought * prices * random.lognormal(-(spreads**2) / 2, spreads)
+    found = by_metric(watched(Takings, columns(1, 5, bought, bought, revenue, revenue**2)))
+    assert ("revenue_risk" in found) == riskier
+    if riskier:
+        before, after = (part.var() for part in np.split(revenue, [60_000]))
+        assert found["revenue_risk"]["before"] == pytest.approx(before, 0.1)
+        # It is a typical block's, which lacks the largest purchases of a heavy tail.
+        assert after * (0.8 if spread < 1 else 0.5) < found["revenue_risk"]["after"] < after * 1.25
+        assert "revenue_per_list" not in found
 
 
 def test_a_level_that_never_varied_may_still_drift():
@@ -169,9 +267,11 @@ def test_a_fault_that_was_never_seen_before_is_dated_rightly():
     assert (found["began_at_event"], found["after"]) == (40_000, pytest.approx(0.06, abs=0.015))
 
 
-def test_the_state_does_not_grow_with_the_stream():
+@pytest.mark.parametrize("kind", [ListClicks, Exposure])
+def test_the_state_does_not_grow_with_the_stream(kind):
     def size(lists):
-        state = watched(ListClicks, clicks(np.full(lists, 0.025), 4)).state()
+        rows = clicks(np.full(lists, 0.025), 4) if kind is ListClicks else np.arange(lists)
+        state = watched(kind, rows, k=1).state()
         return sum(np.asarray(value).size for value in state.values())
 
     assert size(1_100_000) == size(1_300_000)
@@ -179,7 +279,8 @@ def test_the_state_does_not_grow_with_the_stream():
 
 @pytest.mark.parametrize("shape", ["bots", "spikes"])
 def test_bursts_are_quiet(shape):
-    assert not report_of(Traffic(5, shape).part(0, 150_000), **FEW).drifts
+    table = TABLE | {"metrics": [CLICKS, LATENCY, "latency_p99_seconds", "coverage"]}
+    assert not report_of(Traffic(5, shape).part(0, 150_000), **table).drifts
 
 
 def test_one_user_who_has_every_list_is_still_watched():
@@ -207,13 +308,14 @@ def test_lists_that_the_end_of_a_log_cuts_short_are_no_fall():
 
 
 def test_findings_are_the_same_for_any_cuts_lanes_and_restarts():
-    frame = served(10, clicks=0.5, latency=2, forecasts=2)
+    traffic, fault = Traffic(10, cells=TWO), Fault(clicks=0.5, latency=2, forecasts=2, catalogue=0.1)
+    frame = pl.concat([traffic.part(0, 74_000), traffic.part(74_000, 26_000, fault)])
     whole, chosen = report_of(frame, **ALL), settings(**ALL, lanes=2)
-    assert len(whole.drifts) >= 7
+    assert {CLICKS, "gini@3", "latency_p99_seconds", "position_click_rate@1"} <= {m for *_, m in named(whole)}
     (told,) = [each.text for each in findings_of(whole) if each.text.startswith("Drift")]
     assert all(each["metric"] in told for each in whole.drifts)
     lanes = [Lane(chosen, number) for number in range(2)]
-    for start, stop in pairwise([0, 1, 777, 30_001, 54_321, 70_000, len(frame)]):
+    for start, stop in pairwise([0, 1, 777, 30_001, 104_321, len(frame)]):
         for number, lane in enumerate(lanes):
             lanes[number] = Lane(chosen, number)
             lanes[number].restore(unpack_state(pack_state(lane.state())))

@@ -49,10 +49,10 @@ def summary(series: Series, finding: Finding) -> str:
     return f"{_SUBJECTS[series.kind].format(**finding)}{course}{_CAUSES[finding['reference_fell']]}."
 
 
-def serving_summary(finding: Finding) -> str:
+def serving_summary(finding: Finding, basis: str) -> str:
     where = "" if finding["placement"] is None else f" on {finding['placement']}"
     way = "rose" if finding["after"] > finding["before"] else "fell"
-    return f"{finding['model']}'s {finding['metric']}{where} {way}{_course(finding, sized=True)}."
+    return f"{finding['model']}'s {finding['metric']}{where} {way}{_course(finding, sized=True)}{basis}."
 
 
 def _course(finding: Finding, sized: bool) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from streameval.detectors.drift.findings import Counts, Finding, serving_summary
 
-_WORKINGS = ("cell", "block", "known_at", "began", "shown_to", "ended", "judged_to")
+_WORKINGS = ("cell", "block", "known_at", "began", "shown_to", "ended", "judged_to", "basis")
 
 
 @dataclass
@@ -22,8 +22,8 @@ class _Incident:
 def name_drifts(
     told: Mapping[str, Any], cells: Sequence[tuple[str, str | None]], metrics: Collection[str]
 ) -> tuple[list[Finding], Counts]:
-    """The findings and counts of `metrics`. `cells` has each cell's model and placement."""
-    found = [each for each in told["findings"] if each["metric"] in metrics]
+    """The findings and counts of the `metrics` named. `cells` has each cell's model and placement."""
+    found = [each for each in told["findings"] if each["metric"].partition("@")[0] in metrics]
     incidents: dict[str, list[_Incident]] = {}
     findings = []
     for each in sorted(found, key=lambda each: (each["known_at"], each["cell"], each["metric"])):
@@ -32,12 +32,12 @@ def name_drifts(
         finding = {"id": name, "model": model, "placement": placement}
         finding |= {key: value for key, value in each.items() if key not in _WORKINGS}
         finding |= _place(name, each, incidents.setdefault(model, []))
-        findings.append(finding | {"summary": serving_summary(finding)})
+        findings.append(finding | {"summary": serving_summary(finding, each["basis"])})
     return findings, {
         (*cells[cell], metric): count
         for cell, counts in told["counts"]
         for metric, count in counts.items()
-        if metric in metrics
+        if metric.partition("@")[0] in metrics
     }
 
 

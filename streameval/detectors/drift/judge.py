@@ -8,7 +8,16 @@ import numpy as np
 from streameval.core.arrays import Array
 from streameval.detectors.drift.cycles import DAY, Calendar, Expected
 from streameval.detectors.drift.memory import LONGEST_WINDOW, REMEMBERED, Noise, Recent
-from streameval.detectors.drift.series import DESCRIPTION, FORECAST, HIT_RATE, ITEMS, MAE, Layout, Series
+from streameval.detectors.drift.series import (
+    DESCRIPTION,
+    FORECAST,
+    HIT_RATE,
+    ITEMS,
+    MAE,
+    RISK,
+    Layout,
+    Series,
+)
 from streameval.detectors.drift.settings import DriftSettings
 
 SHORTEST_WINDOW = 3
@@ -79,6 +88,13 @@ class Judge:
         before = recent.between(change.window, change.reach)
         return series.level(before), series.level(recent.tails[change.window])
 
+    def causes(self, series: Series, change: Change) -> Array:
+        """The level of the last column, before and after."""
+        sums = np.array(
+            [self._recent.between(change.window, change.reach), self._recent.tails[change.window]]
+        )
+        return sums[:, -1] / sums[:, series.weight]  # type: ignore[no-any-return]
+
     def _scores(self, reaches: Array) -> tuple[Array, Array, Array]:
         """By window and series: the squared change in standard errors, that error, and a step's fit."""
         layout, tails = self._layout, self._recent.tails
@@ -127,7 +143,7 @@ class Judge:
         return series.level(np.diff(self._recent.tails[: change.reach + 1], axis=0))
 
     def _expectations(self, series: Series, change: Change, before: Array) -> Iterator[Expected]:
-        """The shifts that the hour, the weekday, a trend, a growing catalogue or more clicks would bring."""
+        """The shifts that the hour, the weekday, a trend, or the items, clicks or revenue would bring."""
         recent, window, reach = self._recent, change.window, change.reach
         weights = np.diff(recent.tails[: reach + 1, series.weight])
         variance = change.error**2 / (1 / weights[:window].sum() + 1 / weights[window:].sum())
@@ -136,10 +152,12 @@ class Judge:
             middle = (window + reach) // 2
             slope = series.level(recent.between(window, middle)) - series.level(recent.between(middle, reach))
             yield Expected(slope * reach / (reach - window))
-        if series.kind in (HIT_RATE, FORECAST):
-            sums = np.array([recent.between(window, reach), recent.tails[window]])
-            earlier, later = sums[:, -1] / sums[:, series.weight]
-            yield Expected(before * ((later / earlier) ** series.bad - 1))
+        if series.kind in (HIT_RATE, FORECAST, RISK):
+            earlier, later = self.causes(series, change)
+            if series.kind == RISK:  # Less revenue at the same risk.
+                yield Expected(np.log([(earlier / later) ** 2]))
+            else:
+                yield Expected(before * ((later / earlier) ** series.bad - 1))
 
     def _river_agrees(self, change: Change) -> bool:
         """Whether River's detector, given each block's harm in standard deviations, fires in the window."""

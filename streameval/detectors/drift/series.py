@@ -15,12 +15,19 @@ from streameval.detectors.drift.settings import DriftSettings
 MAE, HIT_RATE, NEW_USERS = "mae", "hit_rate", "new_users"
 RATINGS, ITEMS = "rating_distribution", "item_popularity"
 MEAN, FAULT, DESCRIPTION, FORECAST, CALIBRATION = "mean", "fault", "description", "forecast", "calibration"
+QUANTILE, RISK, SPREAD, ENTROPY = "quantile", "risk", "spread", "entropy"
 """The kinds of the served lists' series."""
+LOGARITHMIC = (QUANTILE, RISK)
+"""These rest on a block's few largest values. Their levels are logarithms, which are nearer normal.
+
+A risk is followed relative to the square of the mean, which takes out the prices and half of the noise.
+"""
 
 _ERROR_VARIANCE = np.pi / 2 - 1  # Of the size of a normal error, relative to its mean's square.
 # About as bursty as MovieLens, until the stream shows otherwise.
 _PRIOR_FOR_ERRORS, _PRIOR = 10.0, 3.0
 _LEAST_SHARE = 0.01  # Where hardly anyone is new, or hardly any list slow, any relative rise is easily met.
+_LEAST_SECONDS = 0.0015  # In a log of whole milliseconds, a quantile may step by one for next to nothing.
 
 Declared = tuple[str | None, str, str, int, int, float]
 """A series' model, kind, metric, number of totals, bad direction and least change."""
@@ -48,6 +55,12 @@ class Series(NamedTuple):
         if not self.bad:
             return self.least
         level, floor = float(before[0]), _LEAST_SHARE if self.kind in (NEW_USERS, FAULT) else 0.0
+        if self.kind in LOGARITHMIC:
+            return float(np.log1p(max(self.least, (self.kind == QUANTILE) * _LEAST_SECONDS / np.exp(level))))
+        if self.kind == ENTROPY:  # Two to its power is a number of items.
+            return float(-np.log2(1 - self.least))
+        if self.kind == SPREAD and self.bad > 0:  # What falls is the evenness.
+            level = 1 - level
         if self.kind == CALIBRATION:  # A move towards 1 is no harm.
             floor = self.least + self.bad * (1 - level)
         return max(floor, self.least * abs(level))

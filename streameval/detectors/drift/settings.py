@@ -21,6 +21,9 @@ class DriftSettings(Section):
     least_new_user_rise: _Rise = 0.5
     least_click_rate_fall: _Share = 0.2
     least_list_metric_fall: _Share = 0.1
+    least_coverage_fall: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.25
+    least_popularity_rise: _Rise = 0.5
+    least_risk_rise: _Rise = 0.5
     least_latency_rise: _Rise = 0.25
     least_fault_rise: _Rise = 0.5
     """All of these are relative to the level before."""

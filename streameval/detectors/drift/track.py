@@ -10,27 +10,31 @@ from streameval.detectors.drift.findings import Finding, figures
 from streameval.detectors.drift.follower import Follower
 from streameval.detectors.drift.judge import SHORTEST_BASELINE, Change
 from streameval.detectors.drift.memory import LONGEST_WINDOW
-from streameval.detectors.drift.series import Declared, Layout, Series
+from streameval.detectors.drift.series import ENTROPY, LOGARITHMIC, RISK, SPREAD, Declared, Layout, Series
 from streameval.detectors.drift.settings import DriftSettings
 from streameval.metrics.intervals import leave_one_out
 from streameval.sources.times import show_time
 
-SHORTEST_BLOCK, LONGEST_BLOCK = 1000, 100_000
-SUCCESSES = 100
-
+_SHORTEST, _SHORTEST_DETAILED, _LONGEST = 1000, 4000, 100_000
+_SUCCESSES = 100
 _FADING = 0.9
-_SHORTEST_SPAN = 60 * SECOND
+_SHORTEST_SPAN, _SHORTEST_DETAILED_SPAN = 60 * SECOND, 300 * SECOND
 _PRIOR = 2.0
 _FINEST = 1e-3  # Of a level. One that never varies still needs an error.
 _RIVALS = 2
 _NO_SCALE = (0.0, 1.0)
+_SAMPLED = ", in samples of {:,} lists that could show {:,} items"
+
+
+def shortest_block(bundle: Bundle) -> int:
+    return max(_SHORTEST_DETAILED, bundle.sample) if bundle.detailed else _SHORTEST
 
 
 class MeasuredLayout(Layout):
     """Each block brings its own variances, from the spread between its groups of users.
 
     A row holds each series' level times its count, its count, its variance times the count's square, and
-    last the block's successes.
+    last the total that may explain a change.
     """
 
     # Blocks without a fault have no variance either, so a window may take in any number and stay as certain.
@@ -40,16 +44,19 @@ class MeasuredLayout(Layout):
         super().__init__(declared)
         self.width, self.priors = 3 * len(declared) + 1, [_PRIOR] * len(declared)
         self.column_owners = np.append(np.tile(self.owners, 3), 0)
+        self._logarithmic = np.array([series.kind in LOGARITHMIC for series in self.series])
 
-    def row(self, values: Array, count: float, successes: float) -> Array:
+    def row(self, values: Array, count: float, cause: float) -> Array:
         """For each series, `values` has its level, and then its level without each group that took part."""
+        values = np.where(self._logarithmic[:, None], np.log(values), values)
         levels, replicates = values[:, 0], values[:, 1:]
+        sizes = np.where(self._logarithmic, 1, levels)
         spread = replicates - replicates.sum(axis=1, keepdims=True) / replicates.shape[1]
         variances = (spread * spread).sum(axis=1) * (1 - 1 / replicates.shape[1])
         # What rests on one group is as good as a single sample.
-        variances = np.where(np.isfinite(variances), variances + (_FINEST * levels) ** 2, levels**2)
+        variances = np.where(np.isfinite(variances), variances + (_FINEST * sizes) ** 2, sizes**2)
         parts = np.array([levels * count, np.full(len(levels), count), variances * count**2])
-        return np.append(np.where(np.isfinite(levels), parts, 0), successes)
+        return np.append(np.where(np.isfinite(levels), parts, 0), cause)
 
     def levels(self, sums: Array) -> Array:
         return sums[..., : len(self.series)] / self.counts(sums)
@@ -78,7 +85,7 @@ class Track(Follower):
 
     def __init__(self, settings: DriftSettings, bundle: Bundle, cell: int) -> None:
         self._bundle, self._known_at = bundle, 0
-        self.length = SHORTEST_BLOCK
+        self.length = shortest_block(bundle)
         """The rows of the open block. It is set beforehand, so that a block ends even if all clicks stop."""
         self.lately = [0.0, 0.0, 0.0]
         """Rows, successes and time, of which the older have faded."""
@@ -88,15 +95,18 @@ class Track(Follower):
         super().__init__(settings, _RIVALS * (cell + 1) * (cell + 2))
 
     def add(self, groups: Array, number: int, clock: int, served: int) -> None:
-        """Take a block's sums for each group of users, and the moments of its last row."""
+        """Take a block's sums or sampled counts for each group of users, and the moments of its last row."""
         bundle, sums = self._bundle, leave_one_out(groups[groups.any(axis=1)])
         successes = sums[0, bundle.tally.columns.index(bundle.successes)] if bundle.successes else self.length
         self.ends, self._known_at = [number + 1, *self.ends[:-1]], clock
         opened = int(self.recent.times[0]) if self.seen else served
         time = max(served, opened)
+        count = bundle.sample or sums[0, 0]
+        if len(sums) == 1:  # Every sampled list was empty.
+            sums = sums.repeat(2, axis=0)
         # A metric with no cases in a stretch has no level there. NaN then fails every comparison.
         with np.errstate(all="ignore"):
-            self._follow(self._measured.row(bundle.values(sums), sums[0, 0], successes), time)
+            self._follow(self._measured.row(bundle.values(sums), count, bundle.cause(sums)[0]), time)
         # Ever longer blocks in an outage would be slow to show its end.
         if not self.ongoing:
             # The clock of a log without times counts its rows.
@@ -121,8 +131,10 @@ class Track(Follower):
         block = (self.length, successes, elapsed)
         self.lately = [_FADING * earlier + new for earlier, new in zip(self.lately, block, strict=True)]
         rows, found, span = self.lately
-        wanted = rows * max(SUCCESSES / (found + 3), _SHORTEST_SPAN / span if span else 0)
-        self.length = round(min(max(wanted, SHORTEST_BLOCK), LONGEST_BLOCK))
+        shortest_span = _SHORTEST_DETAILED_SPAN if self._bundle.detailed else _SHORTEST_SPAN
+        wanted = rows * max(_SUCCESSES / (found + 3), shortest_span / span if span else 0)
+        step = self._bundle.sample or 1
+        self.length = step * round(min(max(wanted, shortest_block(self._bundle)), _LONGEST) / step)
 
     def _lay_out(self) -> Layout:
         self._measured = MeasuredLayout(self._bundle.declared)
@@ -130,14 +142,14 @@ class Track(Follower):
 
     def _finding(self, series: Series, change: Change) -> Finding:
         # The change may have begun at any time in the window's first block.
-        began = int(self.recent.times[change.window])
+        began, places = int(self.recent.times[change.window]), self._bundle.sample * self._bundle.places
         return {
             "metric": series.metric,
             "detected_at_event": self.ends[0],
             "detected_at": show_time(self._known_at),
             "began_at_event": self.ends[change.window],
             "began_at": show_time(began),
-            **figures(series, *self._judge.levels(series, change), _NO_SCALE),
+            **figures(series, *self._in_own_units(series, change), _NO_SCALE),
             "reference_fell": None,
             "active": True,
             "block": self.seen,
@@ -145,7 +157,16 @@ class Track(Follower):
             "began": began,
             "shown_to": int(self.recent.times[0]),
             "ended": None,
+            "basis": _SAMPLED.format(self._bundle.sample, places) if series.kind in (SPREAD, ENTROPY) else "",
         }
+
+    def _in_own_units(self, series: Series, change: Change) -> tuple[Array, Array]:
+        levels = np.array(self._judge.levels(series, change))
+        if series.kind in LOGARITHMIC:
+            levels = np.exp(levels)
+        if series.kind == RISK:
+            levels *= self._judge.causes(series, change)[:, None] ** 2
+        return levels[0], levels[1]
 
     def _close(self, number: int) -> None:
         super()._close(number)
