@@ -12,11 +12,11 @@ from streameval.core.state import Stateful
 from streameval.core.steps import Steps
 from streameval.models.base import Demand, Model
 from streameval.models.ranking.blocks import rank_trace
-from streameval.models.ranking.buckets import BUCKETS, EVERY_LANE, MARK, OUT, Shelves, shelve
-from streameval.models.ranking.scan import Block
+from streameval.models.ranking.buckets import BUCKETS, CACHED_ITEMS, EVERY_LANE, MARK, OUT, Shelves, shelve
+from streameval.models.ranking.scan import LANES, Block
 from streameval.models.ranking.trace import Trace
 
-# A small trace is still in the cache when the index reads it. But each ends in a block that is only part
+# A small trace is still in the cache when the index reads it. But each may end in a block that is only part
 # full and costs a whole scan, which matters more once the catalogue is large.
 _TRACE_BYTES, _MOST_TRACE_BYTES, _TRACE_SHARE = 2**19, 2**23, 0.25
 
@@ -92,6 +92,17 @@ def _shelves(vectors: Array, marks: Array, order: Array) -> Shelves:
     return Shelves(vectors, marks, order, np.zeros(BUCKETS + 1, np.int32))
 
 
+def _end_of_run(steps: Steps, start: int, room: int) -> int:
+    """As far as the trace has `room` for. On a large catalogue it stops short of a part-full block."""
+    end = start + room if room else len(steps)
+    if end >= len(steps) or len(steps.items) <= CACHED_ITEMS:
+        return end
+    rows = steps.rows[start:end]
+    requests = np.flatnonzero(rows["listed"] | ((rows["cap"] > 0) & rows["reachable"]))
+    spare = len(requests) % LANES
+    return start + int(requests[-spare]) if 0 < spare < len(requests) else end
+
+
 class FactorModel(Model):
     """Learns a run of steps first, leaving a trace, and has the index rank them afterwards."""
 
@@ -101,9 +112,8 @@ class FactorModel(Model):
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
         trace = self.index.empty_trace()
-        stop = self.learn(
-            steps, steps.rows[: start + (len(trace.ends) or len(steps))], outcomes, start, trace
-        )
+        end = _end_of_run(steps, start, len(trace.ends))
+        stop = self.learn(steps, steps.rows[:end], outcomes, start, trace)
         if self.demand.depth:
             self.index.rank(steps, outcomes, start)
         return stop
