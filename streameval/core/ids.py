@@ -75,9 +75,10 @@ def _look_up(
 
 
 def _packed(ids: pl.Series) -> tuple[Array, Array]:
+    """The ids' bytes, one after another, and where each ends."""
     ends = np.zeros(len(ids) + 1, np.int64)
-    np.cumsum(ids.str.len_bytes().to_numpy(), out=ends[1:])
-    return np.frombuffer(ids.str.join("").item().encode() + bytes(_WORD), np.uint8), ends
+    ends[1:] = ids.str.len_bytes().to_numpy()
+    return np.frombuffer(ids.str.join("").item().encode() + bytes(_WORD), np.uint8), ends.cumsum(out=ends)
 
 
 def fingerprints(ids: pl.Series) -> Array:

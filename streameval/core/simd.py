@@ -192,6 +192,11 @@ def equal(builder: Any, x: Any, y: Any) -> Any:
     return _bits(builder, builder.icmp_signed("==", x, y))
 
 
+@_operation(lambda bits: types.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
 @_operation(lambda *_: types.int64)
 def insert_key(builder: Any, data: Any, at: Any, key: Any, before: Any) -> Any:
     """Insert `key` into ROW falling keys without a branch. `before` is the key that stood before them.

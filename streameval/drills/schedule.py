@@ -91,10 +91,13 @@ class Drills(Stateful):
             yield rows[:cut]
             rows = rows[cut:]
 
+    def starts_at(self, steps: Steps) -> bool:
+        return bool(steps.rows[0]["happens"] and steps.rows[0]["number"] == self.next_start)
+
     def observe(self, steps: Steps, models: Mapping[str, Model], protocol: Protocol, detector: Any) -> None:
         """Call it with each part of `split`, before the models and the others see it."""
         first = steps.rows[0]
-        if first["happens"] and first["number"] == self.next_start:
+        if self.starts_at(steps):
             self.spans[str(first["number"])] = span = Span(self._workshop, int(first["number"]))
             span.protocol.take_history(protocol)
             span.knowledge.copy_from(self.knowledge)

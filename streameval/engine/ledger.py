@@ -10,19 +10,22 @@ import numpy as np
 from streameval.core.arrays import Array, add_up, grown
 from streameval.core.gone import Numbers
 from streameval.core.state import Stateful
-from streameval.engine.panes import Condense, Cut, Panes, add_rows
+from streameval.engine.panes import Condense, Cut, Panes, add_rows, merged
 from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM, Window
+
+_WORTH_MERGING = 2000
+"""From this many keys in a batch, its rows are added up once before several windows take them."""
 
 
 class Ledger(Stateful):
     stored = ("whole", "key_count", "windows", "retired")
 
-    def __init__(self, width: int, windows: list[str], groups: int = 0, replaces: bool = False) -> None:
-        """With `groups`, keys come in runs of that many, and windows keep only the first run's apart.
+    def __init__(self, width: int, windows: list[str], sliced: bool = False, replaces: bool = False) -> None:
+        """If `sliced`, keys come in runs of `GROUPS`, and windows keep only the first run's apart.
 
         With `replaces`, a key's newest values stand for it, and nothing is added up.
         """
-        self._rule = (groups, replaces)
+        self._rule = (sliced, replaces)
         self.whole, self.key_count = np.zeros((0, width)), 0
         self.windows = {name: Panes(width) for name in windows}
         self.retired = np.zeros((0, width))
@@ -37,6 +40,9 @@ class Ledger(Stateful):
         values = np.ascontiguousarray(values.reshape(len(at), -1), np.float64)
         self.key_count = max(self.key_count, int(keys.max()) + 1)
         self.whole = grown(self.whole, self.key_count)
+        reached = [cut for cut in cuts.values() if cut.first <= at[len(at) // 2]]
+        if len(reached) > 1 and keys.size > max(_WORTH_MERGING, 4 * self.key_count):
+            at, keys, values = merged((at, keys, values), reached[0].stretches, self.key_count, self._rule[1])
         add_rows(self.whole, keys, values, self._rule[1])
         for name, cut in cuts.items():
             self.windows[name].add(cut, (at, keys, values), self.key_count, self._rule)
@@ -84,8 +90,9 @@ def cuts_of(
     windows: Iterable[Window], places: Mapping[str, Array], oldest: Mapping[str, int]
 ) -> dict[str, Cut]:
     """`places` has the rising numbers or times of a batch, by the measure that a window runs over."""
-    cuts = {}
-    for window in windows:
-        panes = places[window.measure] // window.pane
-        cuts[window.name] = Cut(panes, oldest[window.name], int(panes.searchsorted(oldest[window.name])))
-    return cuts
+    panes = {window.name: places[window.measure] // window.pane for window in windows}
+    stretches = sum(np.maximum(each - oldest[name], -1) for name, each in panes.items())
+    return {
+        name: Cut(each, oldest[name], int(each.searchsorted(oldest[name])), np.asarray(stretches))
+        for name, each in panes.items()
+    }

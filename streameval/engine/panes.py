@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Array, add_up, grown, padded
-from streameval.core.compiled import kernel
+from streameval.core.compiled import inline, kernel
 from streameval.core.gone import Numbers
 from streameval.core.state import Stateful
 from streameval.core.steps import GROUPS
 
 Condense = Callable[[Array], Array]
 _ROWS, _PANES = 0, 1
-_MOST_AHEAD = 4096
-"""Rows to make room for at once. Most entries of a batch may go to rows that exist."""
+_SMALL = 4096
+"""So many spare rows cost less than making room again."""
 
 
 class Cut(NamedTuple):
@@ -26,6 +26,8 @@ class Cut(NamedTuple):
     """The first pane that the window holds after the batch."""
     first: int
     """The first step in it."""
+    stretches: Array
+    """For each step, a number that rises wherever a pane begins in this window or in any other."""
 
 
 class _Log(NamedTuple):
@@ -40,21 +42,28 @@ class _Log(NamedTuple):
     """Each key's row in the newest pane, or anything if it has none."""
 
 
+@inline
+def _add_row(sums: Array, place: int, values: Array, row: int, replaces: bool) -> None:
+    to, of, column = np.uint64(place), np.uint64(row), np.uint64(0)
+    while column < np.uint64(values.shape[1]):
+        sums[to, column] = values[of, column] + (0.0 if replaces else sums[to, column])
+        column += np.uint64(1)
+
+
 @kernel
 def add_rows(sums: Array, keys: Array, values: Array, replaces: bool) -> None:
     for row in range(len(keys)):
         for key in keys[row]:
             if key >= 0:
-                for column in range(sums.shape[1]):
-                    sums[key, column] = values[row, column] + (0.0 if replaces else sums[key, column])
+                _add_row(sums, key, values, row, replaces)
 
 
 @kernel
 def _append(
-    log: _Log, step_panes: Array, entries: tuple[Array, Array, Array], rule: tuple[int, bool], row: int
+    log: _Log, step_panes: Array, entries: tuple[Array, Array, Array], rule: tuple[bool, bool], row: int
 ) -> int:
     """Adds the entries from `row` on, and returns the first that there was no room for."""
-    (at, keys, values), (groups, replaces) = entries, rule
+    (at, keys, values), (sliced, replaces) = entries, rule
     used, count = log.filled[_ROWS], log.filled[_PANES]
     while row < len(keys) and used + keys.shape[1] <= len(log.keys) and count < len(log.panes):
         if not count or log.panes[count - 1] != step_panes[at[row]]:
@@ -64,17 +73,15 @@ def _append(
         for key in keys[row]:
             if key < 0:
                 continue
-            if groups and key >= groups:
-                key -= key % groups
-            place = log.places[key]
-            fresh = not start <= place < used or log.keys[place] != key
+            if sliced and key >= GROUPS:
+                key &= -GROUPS
+            place = log.places[np.uint32(key)]
+            fresh = not start <= place < used or log.keys[np.uint32(place)] != key
             if fresh:
-                place = log.places[key] = used
-                log.keys[place] = key
+                place = log.places[np.uint32(key)] = used
+                log.keys[np.uint32(place)] = key
                 used += 1
-            for column in range(values.shape[1]):
-                earlier = 0.0 if fresh or replaces else log.values[place, column]
-                log.values[place, column] = earlier + values[row, column]
+            _add_row(log.values, place, values, row, fresh or replaces)
         row += 1
     log.filled[_ROWS], log.filled[_PANES] = used, count
     return row
@@ -104,7 +111,7 @@ class Panes(Stateful):
         self._find_places()
 
     def add(
-        self, cut: Cut, entries: tuple[Array, Array, Array], key_count: int, rule: tuple[int, bool]
+        self, cut: Cut, entries: tuple[Array, Array, Array], key_count: int, rule: tuple[bool, bool]
     ) -> None:
         """`entries` are the steps, keys and values of the rows to add."""
         at, keys, _ = entries
@@ -116,7 +123,7 @@ class Panes(Stateful):
             log = _Log(self.keys, self.values, self.panes, self.starts, self.filled, self._places)
             row = _append(log, cut.panes, entries, rule, row)
             if row < len(at):
-                self._renew(cut.oldest, min((len(at) - row) * keys.shape[1], keys.shape[1] + _MOST_AHEAD))
+                self._renew(cut.oldest, min((len(at) - row) * keys.shape[1], keys.shape[1] + _SMALL))
 
     def sums(self, oldest: int, key_count: int, replaces: bool) -> Array:
         sums, held = np.zeros((key_count, self.values.shape[1])), self._held(oldest)
@@ -170,12 +177,12 @@ class Panes(Stateful):
         return slice(int(self.starts[first]) if first < self.filled[_PANES] else self.used, self.used)
 
     def _renew(self, oldest: int, needed: int) -> None:
-        """Drop the panes that have left the window, and leave room for a quarter as many rows again."""
-        rows, panes = self._held(oldest), slice(self._first_held(oldest), self.filled[_PANES])
-        self.filled[:] = rows.stop - rows.start, panes.stop - panes.start
-        self.panes = padded(self.panes[panes], 2 * self.filled[_PANES] + 16)
-        self.starts = padded(self.starts[panes] - rows.start, len(self.panes))
-        room = self.used * 5 // 4 + needed
+        """Drop the panes that have left the window, and leave room for at least a quarter as many rows again."""
+        rows, panes = self._held(oldest), slice(self._first_held(oldest), int(self.filled[_PANES]))
+        self.filled[:] = used, count = rows.stop - rows.start, panes.stop - panes.start
+        self.starts[panes] -= rows.start
+        self.panes, self.starts = (_moved_up(each, panes, 2 * count + 16) for each in (self.panes, self.starts))
+        room = used + max(used // 4, min(used, _SMALL)) + needed
         self.keys = _moved_up(self.keys, rows, room)
         self.values = _moved_up(self.values, rows, room)
         self._find_places()
@@ -186,9 +193,24 @@ class Panes(Stateful):
         self._places[self.keys[live]] = live
 
 
+def merged(
+    entries: tuple[Array, Array, Array], stretches: Array, key_count: int, replaces: bool
+) -> tuple[Array, Array, Array]:
+    """The same entries, with one row for each key in each of `stretches`."""
+    at, keys, values = entries
+    panes, starts = np.empty((2, len(at) + 1), np.int64)
+    rows = np.empty(keys.size, np.int32), np.empty((keys.size, values.shape[1]))
+    log = _Log(*rows, panes, starts, np.zeros(2, np.int64), np.zeros(key_count, np.int32))
+    _append(log, stretches, entries, (False, replaces), 0)
+    used, count = log.filled
+    starts[count] = used
+    steps = stretches.searchsorted(panes[:count]).repeat(starts[1 : count + 1] - starts[:count])
+    return steps, log.keys[:used].reshape(-1, 1), log.values[:used]
+
+
 def _moved_up(array: Array, kept: slice, room: int) -> Array:
     """In place if it has about the right room, as a window over a million users is large."""
-    if not room <= len(array) <= 3 * room:
+    if not room <= len(array) <= 3 * room + _SMALL:
         return padded(array[kept], room * 9 // 8)
     flat, width = array.reshape(-1), array[0].size
     size = (kept.stop - kept.start) * width

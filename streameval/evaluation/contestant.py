@@ -12,7 +12,7 @@ from streameval.core.gone import Gone
 from streameval.core.ids import Ids
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
-from streameval.core.steps import CLOSE, GROUPS, Shortlists, Steps
+from streameval.core.steps import CLOSE, Shortlists, Steps
 from streameval.engine.ledger import Ledger
 from streameval.engine.panes import Cut, Panes
 from streameval.engine.protocol.expiry import marker_steps
@@ -43,7 +43,7 @@ class Contestant(Stateful):
         summed = {kind.__name__: kind for kind in self._kinds if not issubclass(kind, OfModel)}
         self.tallies = {name: kind(scope) for name, kind in summed.items()}
         self.ledgers = {
-            name: Ledger(kind.width(scope), windows, GROUPS * kind.sliced, kind.replaces)
+            name: Ledger(kind.width(scope), windows, kind.sliced, kind.replaces)
             for name, kind in summed.items()
         }
         self.failures = self.learnt = self.events = 0

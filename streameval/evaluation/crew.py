@@ -30,7 +30,8 @@ _UNEVEN = 1.1
 class Crew:
     """With one core it does nothing, and a chore is done at once."""
 
-    def __init__(self, cores: int = 1) -> None:
+    def __init__(self, cores: int = 1, replicas: bool = True) -> None:
+        self._copies_models = replicas
         self._cores, self._threads = cores, ThreadPoolExecutor(max(1, cores - 1), "streameval")
         self._replicas: dict[str, Replicas] = {}
         self._chores: deque[Task] = deque()
@@ -85,7 +86,7 @@ class Crew:
         self._replicas = self._replicas or {
             name: Replicas(each) for name, each in contestants.items() if each.model.runs_as == "compiled"
         }
-        self._plan(may_copy=probes is None)
+        self._plan(may_copy=self._copies_models and probes is None)
         answers: dict[str, Outcomes] = {}
 
         def whole(name: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from streameval.core.arrays import Array
-from streameval.core.events import END, EventBatch, extra_column
+from streameval.core.events import BEGINNING, END, EventBatch, extra_column
 from streameval.core.gone import Gone
 from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
@@ -71,7 +71,8 @@ class Lane(Stateful):
         self.watch = Watch(settings, number, self.field, log_events)
         shadows = [name for name in self._watched if self.field.contestants[name].model.reranks]
         self.judge = Judge(settings, settings.scope(), number, shadows, self.watch.lists)
-        self._last_number = -1
+        self._end = {"number": -1, "time": BEGINNING}
+        """Where the batch in hand ends."""
         sampled = settings.random_candidates if settings.candidates == "one_plus_random" else 1
         self._part = min(_MOST_STEPS, _MOST_LISTED // max(sampled * 4, self.field.list_length))
 
@@ -91,7 +92,8 @@ class Lane(Stateful):
             if self._settings.rate_cap
             else int(((admitted["kind"].to_numpy() <= CLICK) & ~set_aside(admitted)).sum())
         )
-        self._last_number = self.timeline.events + coming - 1
+        latest = int(admitted["time"].to_numpy().max(initial=BEGINNING))
+        self._end = {"number": self.timeline.events + coming - 1, "time": latest}
         for part in self._swept(admitted):
             before = self._now()
             rows, events = self.timeline.steps(part)
@@ -105,9 +107,7 @@ class Lane(Stateful):
             for stretch in self.watch.split(rows) if len(rows) else ():
                 ids = self.timeline
                 steps = Steps(stretch, ids.users, ids.items, tags=ids.tags, contexts=contexts)
-                self.crew.later(partial(self.watch.before, steps, self.protocol))
-                if self.watch.drills is not None:  # They copy the models as they are now.
-                    self.crew.catch_up()
+                self.watch.before(steps, self.protocol, self.crew)
                 self._evaluate(self.protocol.pass_time(stretch, self.timeline), contexts, before)
                 before = {"number": stretch["number"][-1] - 1, "time": stretch["time"][-1]}
             self.judge.settle(self.timeline)
@@ -234,8 +234,7 @@ class Lane(Stateful):
         return {"number": self.timeline.events - 1, "time": self.timeline.clock}
 
     def _oldest_panes(self) -> dict[str, int]:
-        now = self._now()
-        now["number"] = max(now["number"], self._last_number)
+        now = {measure: max(place, self._end[measure]) for measure, place in self._now().items()}
         return {window.name: window.oldest_pane(now[window.measure]) for window in self._windows}
 
     def _cuts(self, steps: Steps, before: dict[str, int]) -> dict[str, Cut]:

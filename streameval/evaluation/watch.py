@@ -15,6 +15,7 @@ from streameval.drills.schedule import Drills
 from streameval.drills.span import Workshop
 from streameval.engine.protocol.protocol import Protocol
 from streameval.engine.timeline import Timeline
+from streameval.evaluation.crew import Crew
 from streameval.evaluation.field import Field
 from streameval.evaluation.settings import Settings
 from streameval.metrics.observed import Observed
@@ -58,12 +59,14 @@ class Watch(Stateful):
     def split(self, rows: Array) -> Iterable[Array]:
         return [rows] if self.drills is None else self.drills.split(rows)
 
-    def before(self, steps: Steps, protocol: Protocol) -> None:
+    def before(self, steps: Steps, protocol: Protocol, crew: Crew) -> None:
         """`steps` are the timeline's own, which no model has seen yet."""
         if self.drills is not None:
+            if self.drills.starts_at(steps):  # It copies the detector as it is now.
+                crew.catch_up()
             self.drills.observe(steps, self._drilled, protocol, self.shilling)
         if self.shilling is not None:
-            self.shilling.observe(steps)
+            crew.later(partial(self.shilling.observe, steps))
 
     def after(self, steps: Steps, answers: dict[str, Observed]) -> None:
         if self.blocks is not None:

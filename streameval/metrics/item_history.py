@@ -1,7 +1,7 @@
 """Describes lists by what was known of their items at the time: popularity, age and likeness."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ DESCRIPTION = (
 SKETCH = 128
 """An item's users are summed, with random signs, into this many numbers. That keeps cosines on average."""
 
+_no_sketch = simd.zeros(SKETCH)
 _KEY = stream_key(0, "sketch")
 # `tags` is the number of the item's set plus one. `length` is the sketch's, squared.
 _ITEM = record_type(users=np.int64, born=np.int64, length=np.float64, tags=np.int32, appeared=np.bool_)
@@ -41,7 +42,6 @@ class _State(NamedTuple):
     """How often each user's number has been given up. Its next holder gets a sign of their own."""
     tag_members: Array
     tag_ends: Array
-    sketch_sum: Array
     tag_sum: Array
     earlier_tags: Array
 
@@ -83,41 +83,38 @@ def _add_by_tags(state: _State, item: int, sign: float) -> tuple[int, float]:
 
 
 @inline
-def _add_by_users(state: _State, item: int) -> tuple[int, float]:
-    if state.items[item].length == 0:
-        return 0, 0.0
-    like = simd.zero_row()
-    overlap, weight = like, simd.splat(like, np.float32(1 / math.sqrt(state.items[item].length)))
-    for at in range(0, SKETCH, simd.ROW):
-        sketch, total = (
-            simd.to_floats(simd.load(like, state.sketches, item * SKETCH + at)),
-            simd.load(like, state.sketch_sum, at),
-        )
-        overlap = simd.fma(simd.multiply(sketch, weight), total, overlap)
-        simd.store(state.sketch_sum, at, simd.fma(sketch, weight, total))
-    return 1, np.float64(simd.total(overlap))
+def _add_by_users(state: _State, item: int, length: float, total: Any, overlaps: Any) -> tuple[Any, Any]:
+    """Add the item's unit vector to `total`, and their products to `overlaps`."""
+    weight = simd.splat(total, np.float32(1) / np.sqrt(np.float32(length)))
+    unit = simd.multiply(simd.to_floats(simd.load(total, state.sketches, item * SKETCH)), weight)
+    return simd.fma(unit, simd.splat(total, np.float32(1)), total), simd.fma(unit, total, overlaps)
 
 
 @subroutine
 def _describe(state: _State, step: Record, top: Array, ks: Array, rows: Array) -> None:
     by_tags, users = state.totals[0].tagged > 0, max(1, state.totals[0].users)
     now = step.time if step.happens else state.totals[0].clock  # A held-out event is tested at the end.
-    for at in range(SKETCH):
-        state.sketch_sum[at] = 0
-    shown, compared, rarity, popularity, age, likeness = 0, 0, 0.0, 0.0, 0.0, 0.0
+    shown = compared = holders = 0
+    total = overlaps = _no_sketch()
+    rarity, odds, age, likeness = 0.0, 1.0, 0.0, 0.0
     for column in range(len(ks)):
         while shown < ks[column] and top[shown] >= 0:
-            item = state.items[top[shown]]
-            rarity += math.log2(users / max(1, item.users))
-            popularity += item.users / users
-            age += (now - item.born) / SECOND
-            added, overlap = (
-                _add_by_tags(state, top[shown], 1.0) if by_tags else _add_by_users(state, top[shown])
-            )
-            compared, likeness, shown = compared + added, likeness + overlap, shown + 1
-        row = rows[column]
+            number = np.uint32(top[shown])
+            item = state.items[number]
+            odds *= users / max(1, item.users)
+            if odds > 1e200:  # A logarithm for each item would be most of the work.
+                rarity, odds = rarity + math.log2(odds), 1.0
+            holders, age, shown = holders + item.users, age + (now - item.born), shown + 1
+            if by_tags:
+                added, overlap = _add_by_tags(state, integer(number), 1.0)
+                compared, likeness = compared + added, likeness + overlap
+            elif item.length:
+                total, overlaps = _add_by_users(state, integer(number), item.length, total, overlaps)
+                compared += 1
+        row, likeness = rows[column], likeness if by_tags else np.float64(simd.total(overlaps))
         if shown:
-            row[0], row[1], row[2], row[3] = 1, rarity / shown, popularity / shown, age / shown
+            row[0], row[1] = 1, (rarity + math.log2(odds)) / shown
+            row[2], row[3] = holders / users / shown, age / SECOND / shown
             row[6], row[7] = 1, state.items[step.item].users / users
         if compared > 1:
             row[4], row[5] = 1, 1 - likeness / (compared * (compared - 1) / 2)
@@ -175,7 +172,7 @@ class ItemHistory(Stateful):
             grown(self.sketches, len(steps.items)),
         )
         self._tag_sum = grown(self._tag_sum, len(steps.tags.names))
-        scratch = (aligned(SKETCH, np.float32), self._tag_sum, np.zeros(len(steps), np.int32))
+        scratch = (self._tag_sum, np.zeros(len(steps), np.int32))
         return _State(
             self.items, self.sketches, self.totals, self.reuses, steps.tags.members, steps.tags.ends, *scratch
         )

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+import polars as pl
 
 from streameval.core import ragged, simd
 from streameval.core.arrays import Array, grown
-from streameval.core.compiled import integer, kernel
+from streameval.core.compiled import inline, kernel
 from streameval.core.gone import Gone, Numbers
 from streameval.core.ragged import Lists, Ragged
 from streameval.metrics.declaration import Sums, metric
@@ -30,23 +31,32 @@ def _remember(pairs: Lists, turns: Array, most: int, events: tuple[Array, Array,
     return len(users)
 
 
+@inline
+def _sides(values: Array, one: int, first: int, stop: int) -> tuple[np.uint64, np.uint64]:
+    """A bit for each of a vector of values from `first` on: those below value `one`, and those above it."""
+    like = simd.zero_row()
+    own, others = simd.broadcast(like, values, one), simd.load(like, values, first)
+    held = np.uint64((1 << min(stop - first, simd.ROW)) - 1)
+    return held & ~simd.at_least(others, own), held & ~simd.at_least(own, others)
+
+
 @kernel
-def _compare(pairs: Lists, users: Array, table: Array) -> None:
+def _compare(spans: Array, ratings: Array, predicted: Array, users: Array, table: Array) -> None:
+    count = simd.count_bits
     for row in range(len(users)):
-        ratings, predicted = ragged.row(pairs, pairs.spans[users[row]])
+        start = spans[users[row]].start
+        stop = start + spans[users[row]].length
         agreement = by_user = by_model = rank_product = user_spread = model_spread = 0
-        for one in range(len(ratings)):
-            rating, user_rank, model_rank = simd.bits_float(ratings[one]), 0, 0
-            for other in range(len(ratings)):
-                other_rating = simd.bits_float(ratings[other])
-                user_says = integer(rating > other_rating) - integer(rating < other_rating)
-                model_says = integer(predicted[one] > predicted[other]) - integer(
-                    predicted[one] < predicted[other]
-                )
-                agreement += user_says * model_says
-                by_user, by_model = by_user + (user_says & 1), by_model + (model_says & 1)
+        for one in range(start, stop):
+            user_rank = model_rank = 0
+            for first in range(start, stop, simd.ROW):
+                worse, better = _sides(ratings, one, first, stop)
+                lower, higher = _sides(predicted, one, first, stop)
+                agreement += count(worse & lower) - count(worse & higher)
+                by_user, by_model = by_user + count(worse), by_model + count(lower)
                 # Each ends as twice the distance of the item's average rank from the middle.
-                user_rank, model_rank = user_rank + user_says, model_rank + model_says
+                user_rank += count(worse) - count(better)
+                model_rank += count(lower) - count(higher)
             rank_product += user_rank * model_rank
             user_spread, model_spread = user_spread + user_rank**2, model_spread + model_rank**2
         if by_user:
@@ -77,9 +87,10 @@ class Orders(Tally):
         ) < len(at):
             self.pairs.grow()
         # Only a user's latest figures stand, so they are worked out once in a batch.
-        latest = np.sort(len(users) - 1 - np.unique(users[::-1], return_index=True)[1])
+        latest = np.flatnonzero(pl.Series(users).is_last_distinct().to_numpy())
         table = np.zeros((len(latest), len(self.columns)))
-        _compare(self.pairs.lists(known), users[latest], table)
+        pairs = self.pairs
+        _compare(pairs.spans, pairs.entries.view(np.float32), pairs.values, users[latest], table)
         return Entries(at[latest], users[latest], table)
 
     def keys_of(self, gone: Gone) -> Numbers:
