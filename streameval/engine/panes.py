@@ -177,11 +177,13 @@ class Panes(Stateful):
         return slice(int(self.starts[first]) if first < self.filled[_PANES] else self.used, self.used)
 
     def _renew(self, oldest: int, needed: int) -> None:
-        """Drop the panes that have left the window, and leave room for at least a quarter as many rows again."""
+        """Drop the panes that have left the window, and leave room for more rows."""
         rows, panes = self._held(oldest), slice(self._first_held(oldest), int(self.filled[_PANES]))
         self.filled[:] = used, count = rows.stop - rows.start, panes.stop - panes.start
         self.starts[panes] -= rows.start
-        self.panes, self.starts = (_moved_up(each, panes, 2 * count + 16) for each in (self.panes, self.starts))
+        self.panes, self.starts = (
+            _moved_up(each, panes, 2 * count + 16) for each in (self.panes, self.starts)
+        )
         room = used + max(used // 4, min(used, _SMALL)) + needed
         self.keys = _moved_up(self.keys, rows, room)
         self.values = _moved_up(self.values, rows, room)

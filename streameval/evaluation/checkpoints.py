@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from streameval.core.archive import DAMAGE, read_state, write_state
 from streameval.core.errors import StreamevalError, UsageError
 from streameval.evaluation.changeover import resume
+from streameval.evaluation.crew import Crew
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.settings import Settings
 
@@ -84,7 +85,7 @@ class Checkpoints:
             self._remove([*earlier, *self._directory.glob(f"{self._prefix}*.partial")])
             _sync(self._directory)
 
-    def load(self, left_out: Mapping[str, str] | None = None) -> Restored | None:
+    def load(self, left_out: Mapping[str, str] | None = None, crew: Crew | None = None) -> Restored | None:
         """The newest checkpoint that is whole, or None if there has never been one."""
         files = self._files()
         for path in files:
@@ -97,7 +98,7 @@ class Checkpoints:
                 continue
             header, self._size = state[_HEADER], size
             self._check(path, header)
-            lane = Lane(self._settings, self._lane, left_out=left_out)
+            lane = Lane(self._settings, self._lane, left_out=left_out, crew=crew)
             try:
                 newcomers = resume(lane, state)
             except KeyError as lacking:

@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import polars as pl
-
 from streameval.core.arrays import Array
 from streameval.core.errors import UsageError
 from streameval.core.events import SECOND, EventBatch
@@ -71,8 +69,7 @@ def _run(
     advance: Advance,
     history: History | None = None,
 ) -> Report:
-    # Polars sizes its pool by the CPU affinity and the cgroup's quota.
-    with Crew(settings.cores or pl.thread_pool_size()) as crew:
+    with Crew(settings.core_count()) as crew:
         lanes, monitor = _lanes(events, settings, watcher, crew), drift_monitor(settings)
         kinds = {each.model.runs_as for each in lanes[0].field.contestants.values()}
         # Python models would only take turns with the GIL, and their response times would show it.

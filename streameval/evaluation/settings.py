@@ -11,6 +11,7 @@ from operator import or_
 from typing import Annotated, Any, Self
 
 import msgspec
+import polars as pl
 
 from streameval.core.errors import UsageError
 from streameval.core.events import Kind, Scale
@@ -45,7 +46,7 @@ class Settings(InputSettings, ProductionSettings, ModelsSettings):
     compare_delayed: bool = True
     """Whether a log with bursts is evaluated a second time, with delayed learning."""
     cores: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
-    """How many cores evaluate a log. By default, all that the process may use."""
+    """How many cores evaluate a log, or a stream's only lane. By default, all that the process may use."""
     min_user_events: Annotated[int, msgspec.Meta(ge=1)] = 1
     min_item_events: Annotated[int, msgspec.Meta(ge=1)] = 1
     drills: bool | DrillSettings | None = None
@@ -97,6 +98,9 @@ class Settings(InputSettings, ProductionSettings, ModelsSettings):
 
     def scope(self) -> Scope:
         return Scope(self, self.scale(), self.positive_from())
+
+    def core_count(self) -> int:
+        return self.cores or pl.thread_pool_size()  # Polars goes by the CPU affinity and the cgroup's quota.
 
     def drill_settings(self) -> DrillSettings | None:
         return DrillSettings() if self.drills is True else self.drills or None

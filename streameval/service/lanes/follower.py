@@ -12,6 +12,7 @@ import msgspec
 from streameval.core.errors import StreamevalError
 from streameval.core.events import EventBatch
 from streameval.evaluation.checkpoints import Checkpoints
+from streameval.evaluation.crew import Crew
 from streameval.evaluation.lane import Lane
 from streameval.evaluation.sums import encode_sums
 from streameval.service.formats.journal import JournalBatch
@@ -44,8 +45,10 @@ class Follower:
         )
         self._hung: str | None = None
         left_out = self._set_aside.reasons()
-        restored = self.checkpoints.load(left_out)
-        self.lane = restored.lane if restored else Lane(settings, number, left_out=left_out)
+        # Several lanes use the cores by themselves. Replicas of a model would double a lane's memory.
+        crew = Crew(settings.core_count() if settings.lanes == 1 else 1, replicas=False)
+        restored = self.checkpoints.load(left_out, crew)
+        self.lane = restored.lane if restored else Lane(settings, number, left_out=left_out, crew=crew)
         self.notices = [f"is without a model: {reason}" for reason in left_out.values()]
         self.notices += (
             [f"starts {name!r} cold: it is new or changed" for name in restored.newcomers] if restored else []
@@ -76,6 +79,7 @@ class Follower:
         self.progress_at = time.time()
         last = moved_to(entry, self.last, self._topic)
         self._feed(entry.batch)
+        self.lane.crew.catch_up()
         if entry.forget:
             self.lane.forget_users(entry.forget)
         self.offset, self.last = offset + 1, last
