@@ -44,10 +44,12 @@ def staleness_drill(span: Span, timeline: Timeline) -> Work[list[Measure]]:
     frozen = yield from span.twin(rows, ids, "real", frozen=True)
     for model, twin in twins.items():
         for metric, (own, stale) in paired_losses(twin, frozen[model], span.workshop).items():
-            measures.append(Measure(model, "gain", metric, relative_gap(own, stale)))
+            measures.append(Measure(model, "gain", metric, gain := relative_gap(own, stale)))
             gaps, starts = _block_gaps(own, stale)
             lasting = [at for at in range(BLOCKS) if min(gaps[at], gaps[at:].mean()) > _NOTICEABLE]
-            if lasting:  # Somewhere within that block: its middle is the best guess.
+            # A copy that did no worse over the whole drill has only had a bad stretch at its end.
+            if lasting and gain > 0:
+                # Somewhere within that block: its middle is the best guess.
                 middle = starts[lasting[0]] + len(own) // BLOCKS // 2
                 measures += elapsed(model, "retrain_after", metric, twin.events, 0, middle)
             for unit in ("user", "item"):

@@ -90,6 +90,7 @@ class Span(Stateful):
         """On a stream, what the detector made of the attack. It takes the place of the detector's copy."""
         self.apart, self.users, self.items, self.tags = False, IdPool(), IdPool(), TagSets()
         """Whether it has ids of its own, which it takes before the lane gives any number to another."""
+        self.model_in_progress: str | None = None
         self._twins: dict[Hashable, dict[str, Played]] = {}
 
     def part_from(self, timeline: Timeline) -> None:
@@ -157,7 +158,9 @@ class Span(Stateful):
             fork.copy_from(original)
             for start in range(0, len(steps), _PART):
                 part = dataclasses.replace(steps, rows=steps.rows[start : start + _PART])
+                self.model_in_progress = name
                 parts.append(fork.run(part).rows[part["test"]])
+                self.model_in_progress = None
                 yield
             outcomes = np.concatenate(parts)
             played[name] = Played(

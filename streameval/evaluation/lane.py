@@ -78,7 +78,10 @@ class Lane(Stateful):
 
     @property
     def model_in_progress(self) -> str | None:
-        return self.field.model_in_progress
+        """Any thread may ask. A drill's fork stands for its model."""
+        spans = list(self.watch.drills.spans.values()) if self.watch.drills else []
+        forked = (span.model_in_progress for span in spans)
+        return self.field.model_in_progress or next(filter(None, forked), None)
 
     @property
     def _windows(self) -> list[Window]:

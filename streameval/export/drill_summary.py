@@ -42,9 +42,8 @@ def _drift(cell: Cell, of: str) -> str:
 
 
 def _staleness(cell: Cell, of: str) -> str:
-    """A copy that did no worse over the whole drill has only had a bad stretch at its end."""
     gain, after = cell["gain", of], cell.get(("retrain_after_events", of))
-    if after and gain.value > 0 and 2 * after.runs > gain.runs:
+    if after and 2 * after.runs > gain.runs:
         return f"{_spread(gain, '.0%')}, {after.value:,.0f}"
     return _spread(gain, ".0%")
 

@@ -129,6 +129,10 @@ def _propose_mapping(
         drafted["time_format"] = time_format
     if not stated.event_types and (types := _event_types(mapping, cells)):
         drafted["event_types"] = types
+        if unknown := [word for word, kind in types.items() if kind == "auto" and word != "*"]:
+            source.remarks.append(
+                f"say in event_types what {', '.join(unknown)} are: as auto, one with an item is a click"
+            )
     return drafted, [f"{topic}: has the fields {', '.join(source.names[:40])}", *source.remarks]
 
 

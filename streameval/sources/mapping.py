@@ -99,13 +99,13 @@ USUAL_TYPES = {
     for shape, words in {
         Shape.RATING: "rating rate rated",
         Shape.CLICK: "click clicked view viewed cart addtocart add_to_cart",
-        Shape.PURCHASE: "purchase buy order transaction",
+        Shape.PURCHASE: "purchase purchased buy bought order ordered transaction",
         Shape.ITEM: "item",
         Shape.LIST: "list ranking",
         Shape.MEASUREMENT: "measurement",
         Shape.LOGIN: "login identify",
-        Shape.IGNORED: "impression exposure shown search logout page dislike skip hide unlike "
-        "remove remove_from_cart removefromcart refund return",
+        Shape.IGNORED: "impression exposure shown search searched logout page dislike disliked skip skipped "
+        "hide unlike remove removed remove_from_cart removefromcart refund refunded return returned",
     }.items()
     for word in words.split()
 }

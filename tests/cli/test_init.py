@@ -81,6 +81,22 @@ def test_records_that_are_rejected_for_one_reason_take_one_line():
     assert problem.startswith("t: 30 of the sampled records: user is missing")
 
 
+def test_a_draft_names_the_event_types_that_it_does_not_know():
+    values = [
+        json.dumps({"type": word, "user": "u", "item": "i"}) for word in ("ordered", "searched", "poked")
+    ]
+    draft = draft_from_records(
+        "t", [(each.encode(), None, NOW_MS) for each in values], InputSettings(), None, None
+    )
+    assert draft.settings["event_types"] == {
+        "ordered": "purchase",
+        "searched": "ignored",
+        "poked": "auto",
+        "*": "auto",
+    }
+    assert any("what poked are" in note for note in draft.notes)
+
+
 async def produce(brokers, topic, values):
     admin = AIOKafkaAdminClient(bootstrap_servers=brokers)
     await admin.start()

@@ -135,6 +135,23 @@ def test_an_attack_drill_gives_up_its_detector_and_still_survives_a_restart():
     assert "detector_recall" in str(lane.sums().drills)
 
 
+class Mine(reco.Baseline):
+    """It runs as Python."""
+
+
+def test_a_lane_names_the_model_whose_fork_is_running(monkeypatch):
+    named, drills = set(), {"length": 200, "drifts": [], "attacks": ["average"]}
+    lane = Lane(settings(drills=drills, metrics=["mae"], models={"baseline": {}, "mine": Mine()}), 0)
+
+    def learn_one(self, user, item, y, context=None):
+        if user.startswith("fake"):
+            named.add(lane.model_in_progress)
+
+    monkeypatch.setattr(Mine, "learn_one", learn_one)
+    lane.feed(EventBatch(stream(3, 600), last=True))
+    assert (named, lane.model_in_progress) == ({"mine"}, None)
+
+
 def test_a_drills_work_is_spread_over_the_events_after_it():
     lane = Lane(settings(drills={"length": 1000}, models={"implicit_mf": {}}), 0)
     finished = []
@@ -223,6 +240,17 @@ def test_the_gain_over_a_frozen_copy_matches_river(ratings):
         model.learn_one(user, item, rating)
     live, stale = np.sum(errors[cut:], axis=0)
     assert found["gain of mae"] == pytest.approx(stale / live - 1)
+
+
+@pytest.mark.parametrize(("earlier", "told"), [(1.02, True), (0.9, False)])
+def test_a_time_to_retrain_is_given_only_where_not_learning_has_a_cost(ratings, monkeypatch, earlier, told):
+    def losses(twin, *_):
+        own = np.ones(len(twin.events))
+        return {"mae": (own, np.where(np.arange(len(own)) < 0.9 * len(own), earlier, 1.2))}
+
+    monkeypatch.setattr("streameval.drills.adaptivity.paired_losses", losses)
+    found = values(drill(ratings, ["baseline"], staleness=True), "staleness", "baseline")
+    assert ("retrain_after_events of mae" in found) == told
 
 
 def test_a_new_user_needs_more_events_from_a_personal_model_than_from_popularity():

@@ -1,9 +1,6 @@
 """What the summary says of a report."""
 
-import pytest
-
 import streameval
-from streameval.export.drill_summary import drill_tables
 from streameval.export.summary import quality, warnings
 from streameval.export.verdicts import on_metric
 from streameval.sources.simulator import Shop
@@ -22,14 +19,6 @@ def test_a_reference_gets_no_table_to_itself():
     report = streameval.evaluate(LOG, ["popularity"], metrics=["mae", "ndcg"])
     assert [table.title for table in quality(report)] == ["Next item"]
     assert "reference: mean has" not in report.to_html()
-
-
-@pytest.mark.parametrize(("gain", "cell"), [(0.15, "15%, 9,750"), (-0.01, "-1%")])
-def test_a_time_to_retrain_is_shown_only_where_not_learning_has_a_cost(gain, cell):
-    report = streameval.evaluate(LOG, ["mean"], metrics=["mae"])
-    measures = [["mean", "gain", "mae", gain], ["mean", "retrain_after_events", "mae", 9750]]
-    report.drills = [{"drill": "staleness", "measures": measures}]
-    assert [table.rows for table in drill_tables(report)] == [[["staleness", cell]]]
 
 
 def test_item_ids_that_match_nothing_are_told_once(tmp_path):
