@@ -42,11 +42,13 @@ def estimate(groups: Array, least_effective: float) -> Result:
         refusal = f"it rests on {effective_clicks:.0f} effective clicks, under {_FEWEST_CLICKS}"
     elif not _MEAN_WEIGHTS[0] < mean_weight < _MEAN_WEIGHTS[1]:
         refusal = f"the mean weight is {mean_weight:.2g}, not near 1, so the log does not cover this policy"
-    elif interval is None:
+    elif filled.sum() < 2:
         refusal = "there are too few users"
     if refusal:
         return defined(result | {"outcome": "refused", "verdict": f"cannot judge: {refusal}"})
-    outcome = "better" if interval[0] > 0 else "worse" if interval[1] < 0 else "undecided"
+    # The logging policy itself differs by nothing for any user, and so has no interval.
+    low, high = interval or (0, 0)
+    outcome = "better" if low > 0 else "worse" if high < 0 else "undecided"
     return defined(
         result | {"outcome": outcome, "verdict": outcome.replace("undecided", "no clear difference")}
     )

@@ -154,6 +154,12 @@ def test_off_policy_estimates_find_the_true_rate_or_refuse():
     assert few["b"]["verdict"].startswith("cannot judge: the effective sample is")
 
 
+def test_the_logging_policy_itself_makes_no_difference():
+    log = logged(2000).with_columns(propensity=0.5)
+    found = streameval.evaluate(log, policies=POLICIES, **LITTLE).served.off_policy["production"]["even"]
+    assert (found["difference"], found["outcome"]) == (0, "undecided")
+
+
 def test_a_list_may_carry_the_other_policys_chances():
     shown = {
         "user": "u",
