@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from streameval.core.arrays import Array
+from streameval.core.compiled import kernel
 from streameval.core.events import BEGINNING, END, EventBatch, Kind
 from streameval.core.gone import Gone, Numbers
 from streameval.core.ids import NO_ID
@@ -60,6 +61,38 @@ class Counts(Stateful):
     measurements: int = 0
     logins: int = 0
     clicks_without_user: int = 0
+
+
+@kernel
+def _fill(
+    steps: Array,
+    numbered: tuple[Array, ...],
+    times: Array,
+    ratings: Array,
+    values: Array,
+    relevant_from: float,
+) -> tuple[int, int, int, int, int]:
+    """Returns how many are ratings, clicks and item events, then how many are late, and positives."""
+    kinds, clock, numbers, users, items = numbered
+    rated = clicked = late = positives = 0
+    for at in range(len(steps)):
+        step, kind = steps[at], kinds[at]
+        step.number, step.time, step.kind = numbers[at], clock[at], kind
+        step.user, step.item, step.rating, step.value = users[at], items[at], ratings[at], values[at]
+        step.learn = step.happens = kind != ITEM
+        # Testing an event that is behind the clock would use its future.
+        step.test = step.happens & (times[at] >= clock[at])
+        step.positive = (kind == CLICK) | (ratings[at] >= relevant_from)
+        rated, clicked = rated + (kind == RATING), clicked + (kind == CLICK)
+        late, positives = late + (step.happens & ~step.test), positives + step.positive
+    return rated, clicked, len(steps) - rated - clicked, late, positives
+
+
+def _read_only(column: Array) -> Array:
+    """Polars gives either kind, and Numba would compile anew for each mix of them."""
+    view = column.view()
+    view.flags.writeable = False
+    return view
 
 
 class Timeline(Stateful):
@@ -134,25 +167,17 @@ class Timeline(Stateful):
             kept = ~numbered.aside
             events = events.filter(kept)
             kinds, clock, numbers, users, items = (column[kept] for column in numbered[1:6])
-        acts, times, ratings = kinds != ITEM, events["time"].to_numpy(), events["rating"].to_numpy()
-        # Testing an event that is behind the clock would use its future.
-        late = acts & (times < clock)
-        positive = (kinds == CLICK) | (ratings >= self._relevant_from)
         steps = np.zeros(len(events), STEP)
-        steps["number"], steps["time"], steps["kind"] = numbers, clock, kinds
-        steps["user"], steps["item"], steps["rating"] = users, items, ratings
-        steps["positive"], steps["test"], steps["learn"] = positive, acts & ~late, acts
-        steps["happens"] = acts
-        steps["value"] = events["value"].to_numpy()
-        if not acts.all():
+        times, ratings, values = (_read_only(events[name].to_numpy()) for name in ("time", "rating", "value"))
+        places = _read_only(kinds), clock, numbers, users, items
+        found = _fill(steps, places, times, ratings, values, self._relevant_from)
+        for name, count in zip(("ratings", "clicks", "item_events", "late", "positives"), found, strict=True):
+            setattr(self.counts, name, getattr(self.counts, name) + count)
+        if found[ITEM]:
             self._describe_items(steps, events)
             self.sweeper.describe(steps, len(self.items))
-        if self.began is None and acts.any():
-            self.began = int(clock[acts.argmax()])
-        for name, which in (("ratings", kinds == RATING), ("clicks", kinds == CLICK), ("item_events", ~acts)):
-            setattr(self.counts, name, getattr(self.counts, name) + int(np.count_nonzero(which)))
-        self.counts.late += int(np.count_nonzero(late))
-        self.counts.positives += int(np.count_nonzero(positive))
+        if self.began is None and found[ITEM] < len(steps):
+            self.began = int(clock[steps["happens"].argmax()])
         return steps, events
 
     def between_sweeps(self, events: pl.DataFrame) -> Iterator[tuple[Gone | None, pl.DataFrame]]:
