@@ -15,8 +15,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streameval.core.archive import DAMAGE, read_state, write_state
 from streameval.core.errors import StreamevalError, UsageError
+from streameval.core.state import Stateful
 from streameval.evaluation.changeover import resume
 from streameval.evaluation.crew import Crew
 from streameval.evaluation.lane import Lane
@@ -42,7 +45,7 @@ class Checkpoints:
     def __init__(self, directory: Path, settings: Settings, lane: int) -> None:
         self._directory, self._settings, self._lane = directory, settings, lane
         self._prefix = f"{settings.name}.lane-{lane}."
-        self._size = 0
+        self._size = self._blank_size = 0
         self._blank: Path | None = None
         self.damaged = 0
         """How many `load` has passed over."""
@@ -53,23 +56,25 @@ class Checkpoints:
     def draft(self, lane: Lane, offset: int, position: dict[str, Any]) -> Path:
         """The part of a save for which the lane must stand still."""
         header = {"settings": self._settings.identity(), "offset": offset, "position": position}
-        draft, self._blank = self._blank, None
+        draft, self._blank, self._blank_size = self._blank, None, 0
         draft = draft if draft and draft.exists() else self._new_draft()
         with self._writing(draft), draft.open("r+b") as file:
             write_state(file, lane.state() | {_HEADER: header})
             self._size = file.truncate()
         return draft
 
-    @property
-    def wants_blank(self) -> bool:
-        return self._blank is None and self._size >= _WORTH_A_BLANK
+    def blank_wanted(self, lane: Lane) -> int:
+        """The size of the blank to write before `lane` is saved, or 0 if it needs no other."""
+        size = max(self._size, _array_bytes(lane))  # A drill may have begun since the last.
+        return round(size * _BLANK_SHARE) if size >= max(_WORTH_A_BLANK, self._blank_size) else 0
 
-    def write_blank(self) -> None:
+    def write_blank(self, size: int) -> None:
         """For the next `draft`, while the lane goes on. Writing over a file is faster than growing one."""
+        self._blank, self._blank_size = None, 0
         blank, zeros = self._new_draft(), bytes(_BLANK_PIECE)
         with self._writing(blank), blank.open("r+b") as file:
-            file.writelines([zeros] * math.ceil(self._size * _BLANK_SHARE / _BLANK_PIECE))
-        self._blank = blank
+            file.writelines([zeros] * math.ceil(size / _BLANK_PIECE))
+        self._blank, self._blank_size = blank, size
 
     def keep(self, draft: Path, offset: int) -> None:
         with self._writing(draft):
@@ -152,6 +157,15 @@ class Checkpoints:
                 f"{path} was made with other settings for {', '.join(changed)}; "
                 "put them back, or start a new evaluation with --name"
             )
+
+
+def _array_bytes(part: Any) -> int:
+    """Of what is stored as it stands. `state` would also pickle the user's models."""
+    if isinstance(part, Stateful):
+        return sum(_array_bytes(vars(part).get(name)) for name in part.stored)
+    if isinstance(part, dict):
+        return sum(map(_array_bytes, part.values()))
+    return part.nbytes if isinstance(part, np.ndarray) else 0
 
 
 def _sync(path: Path) -> None:

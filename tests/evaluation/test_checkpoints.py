@@ -81,10 +81,22 @@ def test_a_model_that_cannot_be_saved_is_refused_before_the_service_starts():
 
 def test_a_checkpoint_that_is_written_over_a_longer_blank_is_whole(saved):
     checkpoints, files = saved
-    checkpoints.write_blank()
+    checkpoints.write_blank(2 * files[0].stat().st_size)
     [blank] = files[0].parent.glob("*.partial")
     size, inode = blank.stat().st_size, blank.stat().st_ino
     checkpoints.save(Lane(settings(), 0), 6, {})
     newest = max(files[0].parent.iterdir())
     assert (newest.stat().st_ino, newest.stat().st_size < size) == (inode, True)
     assert (checkpoints.load().offset, checkpoints.damaged) == (6, 0)
+
+
+def test_a_blank_has_room_for_a_drill_that_began_since_the_last_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("streameval.evaluation.checkpoints._WORTH_A_BLANK", 1)
+    chosen = settings(drills={"length": 200}, models={"implicit_mf": {"factors": 1024}}, metrics=["ndcg"])
+    checkpoints, lane, events = Checkpoints(tmp_path, chosen, 0), Lane(chosen, 0), stream(1, 300, users=5000)
+    lane.feed(EventBatch(events[:150]))
+    checkpoints.write_blank(checkpoints.blank_wanted(lane))
+    assert not checkpoints.blank_wanted(lane)
+    lane.feed(EventBatch(events[150:]))
+    wanted = checkpoints.blank_wanted(lane)
+    assert wanted >= checkpoints.draft(lane, 1, {}).stat().st_size

@@ -11,6 +11,9 @@ from streameval.service.lanes.follower import Follower
 
 log = logging.getLogger(__name__)
 
+_MOST_BLANKS = 2
+"""For one checkpoint. The lane may have outgrown the first by the time that it is written."""
+
 
 class Saver:
     """Call it only between batches. A full disk stops nothing, as the journal holds what came since."""
@@ -19,7 +22,7 @@ class Saver:
         self._follower, self._every = follower, every
         self._due = time.monotonic() + every
         self._background: asyncio.Task[None] | None = None
-        self.failing = self._tried_blank = False
+        self.failing, self._blanks = False, 0
         self.stall: float | None = None
         """How long the lane stood still for its latest checkpoint."""
 
@@ -28,9 +31,11 @@ class Saver:
         is_busy = self._background is not None and not self._background.done()
         if is_busy or not (is_urgent or time.monotonic() >= self._due):
             return
-        if self._follower.has_news and self._follower.checkpoints.wants_blank and not self._tried_blank:
+        follower = self._follower
+        may_wait = follower.has_news and self._blanks < _MOST_BLANKS
+        if may_wait and (size := follower.checkpoints.blank_wanted(follower.lane)):
             await self._wait()
-            self._background, self._tried_blank = asyncio.create_task(self._write_blank()), True
+            self._background, self._blanks = asyncio.create_task(self._write_blank(size)), self._blanks + 1
         else:
             await self._begin()
 
@@ -43,12 +48,12 @@ class Saver:
         if self._background is not None:
             await asyncio.shield(self._background)
 
-    async def _write_blank(self) -> None:
+    async def _write_blank(self, size: int) -> None:
         with suppress(StreamevalError):  # The save itself will say so.
-            await asyncio.to_thread(self._follower.checkpoints.write_blank)
+            await asyncio.to_thread(self._follower.checkpoints.write_blank, size)
 
     async def _begin(self) -> None:
-        self._tried_blank = False
+        self._blanks = 0
         await self._wait()  # Raises what went wrong unforeseen.
         began, has_news = time.monotonic(), self._follower.has_news
         try:
