@@ -108,8 +108,9 @@ def measure_records() -> None:
         "our format, ISO times": fetch(dated, InputSettings(), "rating"),
         "segment preset, ISO times": fetch(segment, InputSettings(preset="segment"), None),
     }
-    for name, seconds in best_seconds(jobs).items():
-        print(f"{name:32}{seconds / FETCH * 1e6:8.2f} µs a record")
+    best = best_seconds(jobs)
+    for name, seconds in best.items():
+        print(f"{name:32}{seconds / FETCH * 1e6:8.2f} µs a record{best['our format'] / seconds:8.2f} of ours")
     (single,) = best_seconds({"one": fetch(own[:1], InputSettings(), "rating")}).values()
     print(f"{'a fetch of one record':32}{single * 1e3:8.2f} ms")
 

@@ -111,7 +111,7 @@ def plan():
     turns = zip(others, cycle(shapes[1:] + shapes[:1]), cycle(("kafka", *("api", "cli") * 3, "api")))
     for case, shape, way in turns:
         yield case, WORST_SHAPES.get(case[0], shape), "cli" if "holdout" in case[1] else way
-    for shape, way in zip(("few users, many items", "UUID ids", "ten sparse years"), WAYS, strict=True):
+    for shape, way in zip(("many users, few items", "UUID ids", "ten sparse years"), WAYS, strict=True):
         yield defaults, shape, way
 
 

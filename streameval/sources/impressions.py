@@ -5,7 +5,7 @@ import dataclasses
 import polars as pl
 
 from streameval.core.events import Kind, extra_columns
-from streameval.sources.cells import Cells, Column, Verdicts, holds, only
+from streameval.sources.cells import Cells, Column, Verdicts, holds, nulls, only
 from streameval.sources.converting import Converted, convert
 from streameval.sources.fields import Shape
 from streameval.sources.lists import split_entries
@@ -56,7 +56,7 @@ class Impressions:
 
     def _text(self, cells: Cells, name: str) -> pl.Series:
         column = self._mapping.pick(cells, name)
-        return pl.Series(dtype=pl.String).clear(cells.height) if column is None else as_text(column.values)
+        return nulls(pl.String(), cells.height) if column is None else as_text(column.values)
 
     def _labelled(self, cells: Cells) -> tuple[pl.Series, pl.Series]:
         text = self._text(cells, "impressions")

@@ -51,7 +51,7 @@ def read_time(column: Column, time_format: str | None) -> Checked:
 
 def _from_text(text: pl.Series, time_format: str | None) -> pl.Series:
     times = nulls(pl.Int64(), len(text))
-    for read in (_whole, _fractional, _dated, _grouped):
+    for read in (_whole, _fractional, read_dates, _grouped):
         found = read(text, time_format)
         if found.null_count() < len(found):
             times = found if times.null_count() == len(times) else times.fill_null(found)
@@ -67,10 +67,6 @@ def _whole(text: pl.Series, time_format: str | None) -> pl.Series:
 
 def _fractional(text: pl.Series, time_format: str | None) -> pl.Series:
     return _from_numbers(text.cast(pl.Float64, strict=False), time_format)
-
-
-def _dated(text: pl.Series, time_format: str | None) -> pl.Series:
-    return read_dates(text, time_format)
 
 
 def _grouped(text: pl.Series, time_format: str | None) -> pl.Series:
