@@ -46,7 +46,7 @@ def number(figure: Figure, interval: bool = False) -> str:
         return f"{value / size:.{0 if value >= 100 * size else 1}f} {suffix}"
     text = f"{value:,.0f}" if unit == "count" or abs(value) >= 1000 else f"{value:.4f}"
     if interval and figure.interval:
-        return f"{text} ±{max(figure.interval[1] - value, value - figure.interval[0]):.4f}"
+        return f"{text} ±{max(figure.interval[1] - value, value - figure.interval[0], 0.0001):.4f}"
     return text
 
 

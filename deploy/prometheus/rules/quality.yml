@@ -22,12 +22,23 @@ groups:
       - record: streameval:shortest_window
         expr: bottomk by (evaluation, model) (1, streameval:judged_samples{window!="all"})
 
+      # A rate of exactly 0 or 1 has no interval, so it stands for both ends.
+      - record: streameval:rate_without_interval
+        expr: |
+          max by (evaluation, model, window, k, metric) (
+            label_replace({__name__=~"streameval_((sampled_)?hit_rate|list_click_rate)", slice="all"},
+              "metric", "$1", "__name__", "streameval_(.*)") == 0
+            or label_replace({__name__=~"streameval_((sampled_)?hit_rate|list_click_rate)", slice="all"},
+              "metric", "$1", "__name__", "streameval_(.*)") == 1
+          )
+
       # The ends of the 95% intervals, with errors negated so that higher is always better.
       - record: streameval:at_best
         expr: |
           max by (evaluation, model, window, k, metric) (
             streameval_confidence_bound{metric=~"(sampled_)?hit_rate|list_click_rate", end="upper"}
             or -streameval_confidence_bound{metric="mae", end="lower"}
+            or streameval:rate_without_interval
           ) and on (evaluation, model, window) streameval:judged_samples
 
       - record: streameval:at_worst
@@ -35,6 +46,7 @@ groups:
           max by (evaluation, model, window, k, metric) (
             streameval_confidence_bound{metric=~"(sampled_)?hit_rate|list_click_rate", end="lower"}
             or -streameval_confidence_bound{metric="mae", end="upper"}
+            or streameval:rate_without_interval
           ) and on (evaluation, model, window) streameval:judged_samples
 
       # 1 for a model that is clearly better than the reference, and -1 for one that is clearly worse.

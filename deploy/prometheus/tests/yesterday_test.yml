@@ -12,6 +12,10 @@ tests:
       - {series: 'streameval_window_samples{evaluation="shop", model="served", window="1h", of="lists"}', values: 5000x320}
       - {series: 'streameval_confidence_bound{evaluation="shop", model="served", window="1h", metric="list_click_rate", end="lower"}', values: 0.2x290 0.08x30}
       - {series: 'streameval_confidence_bound{evaluation="shop", model="served", window="1h", metric="list_click_rate", end="upper"}', values: 0.22x290 0.1x30}
+      - {series: 'streameval_window_samples{evaluation="shop", model="dead", window="1h", of="lists"}', values: 5000x320}
+      - {series: 'streameval_list_click_rate{evaluation="shop", model="dead", window="1h", slice="all"}', values: 0.21x290 0x30}
+      - {series: 'streameval_confidence_bound{evaluation="shop", model="dead", window="1h", metric="list_click_rate", end="lower"}', values: 0.2x290}
+      - {series: 'streameval_confidence_bound{evaluation="shop", model="dead", window="1h", metric="list_click_rate", end="upper"}', values: 0.22x290}
       - {series: 'streameval_window_samples{evaluation="shop", model="errs", window="1h", of="requests"}', values: 5000x320}
       - {series: 'streameval_confidence_bound{evaluation="shop", model="errs", window="1h", metric="mae", end="lower"}', values: 0.7x290 1.0x30}
       - {series: 'streameval_confidence_bound{evaluation="shop", model="errs", window="1h", metric="mae", end="upper"}', values: 0.8x290 1.1x30}
@@ -39,6 +43,11 @@ tests:
             exp_annotations:
               summary: A model is worse than at this time yesterday.
               description: list_click_rate of served is at least 50% worse.
+              runbook: deploy/runbook.md#streamevalworsethanyesterday
+          - exp_labels: {evaluation: shop, model: dead, metric: list_click_rate, severity: critical}
+            exp_annotations:
+              summary: A model is worse than at this time yesterday.
+              description: list_click_rate of dead is at least 100% worse.
               runbook: deploy/runbook.md#streamevalworsethanyesterday
           - exp_labels: {evaluation: shop, model: errs, metric: mae, severity: warning}
             exp_annotations:
