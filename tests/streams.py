@@ -91,7 +91,8 @@ def answers(frame, cuts=(), **table):
     """The steps of the ratings and clicks, each model's outcomes for them, and its lists by id."""
     seen, lists = [], {}
 
-    def watch(steps, outcomes, _):
+    def watch(steps, answers, _):
+        outcomes = {model: each.outcomes for model, each in answers.items()}
         seen.append((steps.rows.copy(), outcomes))
         names = steps.items.names()  # Later, a number may be another item's.
         for model, each in outcomes.items():

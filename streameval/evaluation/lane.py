@@ -9,7 +9,6 @@ import polars as pl
 from streameval.core.arrays import Array
 from streameval.core.events import BEGINNING, END, EventBatch, extra_column
 from streameval.core.gone import Gone
-from streameval.core.outcomes import Outcomes
 from streameval.core.state import Stateful
 from streameval.core.steps import CLICK, Steps
 from streameval.engine.ledger import cuts_of
@@ -31,8 +30,8 @@ from streameval.metrics.observed import Observed
 from streameval.production.judge import Judge
 from streameval.production.shadow import Probes
 
-Watcher = Callable[[Steps, dict[str, Outcomes], set[str]], None]
-"""Takes steps, each model's outcomes, and the names of the models that predict ratings."""
+Watcher = Callable[[Steps, dict[str, Observed], set[str]], None]
+"""Takes steps, each model's answers, and the names of the models that predict ratings."""
 
 # Steps and their outcomes should stay in the cache from one stage to the next.
 _MOST_STEPS = 16_384
@@ -231,7 +230,7 @@ class Lane(Stateful):
         self.field.move_on(steps, answers)
         if self._watcher is not None:
             raters = {name for name, each in self.field.contestants.items() if each.model.predicts_ratings}
-            self._watcher(steps, {name: answers[name].outcomes for name in self._watched}, raters)
+            self._watcher(steps, {name: answers[name] for name in self._watched}, raters)
 
     def _now(self) -> dict[str, int]:
         return {"number": self.timeline.events - 1, "time": self.timeline.clock}

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from streameval.core.outcomes import NO_ITEM, Outcomes
+from streameval.core.outcomes import NO_ITEM
 from streameval.core.steps import RATING, Steps
 from streameval.evaluation.settings import Settings
+from streameval.metrics.observed import Observed
 
 SCHEMA = pl.Schema(
     {
@@ -50,7 +51,7 @@ class OutcomeFile:
                 parts = sorted(Path(folder).iterdir())
                 (pl.scan_ipc(parts) if parts else SCHEMA.to_frame().lazy()).sink_parquet(self._path)
 
-    def add(self, steps: Steps, answers: dict[str, Outcomes], rating_models: set[str]) -> None:
+    def add(self, steps: Steps, answers: dict[str, Observed], rating_models: set[str]) -> None:
         at = np.flatnonzero(steps["test"] & steps["own"])
         rows = steps.rows[at]
         events = pl.DataFrame(
@@ -65,7 +66,8 @@ class OutcomeFile:
             },
             nan_to_null=True,
         )
-        for model, outcomes in answers.items():
+        for model, observed in answers.items():
+            outcomes = observed.outcomes
             answer = outcomes.rows[at]
             predicted = (rows["kind"] == RATING) & (model in rating_models) & np.isfinite(answer["score"])
             placed = pl.Series(answer["ranked"] & (answer["above"] < rows["cap"]))
@@ -80,7 +82,8 @@ class OutcomeFile:
                 ties=pl.when(placed).then(pl.Series(answer["ties"])),
                 top=pl.when("listed").then(_named_lists(outcomes.lists[at], steps)),
             )
-            frame.select(*SCHEMA).cast(SCHEMA).write_ipc(
+            asked = observed.steps["test"][at]  # An endpoint gets only a sample.
+            frame.filter(asked).select(*SCHEMA).cast(SCHEMA).write_ipc(
                 Path(self._parts.name, f"{next(self._numbers):012}.arrow")
             )
 

@@ -112,7 +112,11 @@ def test_blocks_hold_what_a_naive_loop_counts(mixed):
             if step["positive"]:
                 places = range(ranked["above"], ranked["above"] + ranked["ties"] + 1)
                 hits.append(ranked["ranked"] and sum(place < 3 for place in places) / len(places))
-        assert (block["answered"][0], block["cases"], block["new_users"][0]) == (len(errors), len(hits), new)
+        assert (block["answered"][0], block["cases"][0], block["new_users"][0]) == (
+            len(errors),
+            len(hits),
+            new,
+        )
         assert [block["errors"][0], block["hits"][1]] == same([sum(errors), sum(hits)])
         assert block["ratings"][block["ratings"] > 0].tolist() == [ratings[stars] for stars in range(1, 6)]
         assert block["items"].tolist() == [items[bucket] for bucket in range(32)]
@@ -130,7 +134,7 @@ def test_blocks_are_the_same_for_any_cuts_restarts_and_lanes(mixed, table):
         assert cut[field].ravel().tolist() == same(whole[field].ravel().tolist())
     reported = build_report(run.settings, [run.lanes[0].sums()]).to_dict()["models"]["popularity"]
     rows = run.blocks[0].rows
-    assert rows["hits"][:, 1].sum() / rows["cases"].sum() == same(reported["hit_rate@3"])
+    assert rows["hits"][:, 1].sum() / rows["cases"][:, 1].sum() == same(reported["hit_rate@3"])
 
 
 def test_findings_are_the_same_for_any_cuts_restarts_lanes_and_other_models(drifting):

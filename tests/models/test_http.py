@@ -8,9 +8,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
+import streameval
 from streameval.core.errors import UsageError
+from streameval.core.events import EventBatch
+from streameval.detectors.drift.evidence import BLOCK
+from streameval.evaluation.lane import Lane
 from tests.servers.processes import Process, free_ports, http_get
 from tests.streams import events, figures, report_of, same, settings
 
@@ -120,6 +125,23 @@ def test_only_the_sample_is_asked_and_counted_within_the_concurrency(monkeypatch
     assert {(*sorted(request), headers["Authorization"]) for request, headers, _ in seen} == {
         ("exclude", "k", "timestamp", "user", "Bearer t0")
     }
+
+
+@pytest.mark.parametrize("order", [("remote", "popularity"), ("popularity", "remote")])
+def test_drift_blocks_and_outcomes_hold_only_the_sample_that_was_asked(tmp_path, order):
+    rows = [{"user": f"u{n}", "item": "ab"[n % 2]} for n in range(2 * BLOCK)]
+    with endpoint(body=b'{"items": ["a", "b"]}') as (url, seen):
+        tables = {"remote": {"kind": "http", "url": url, "sample": 0.01, "timeout": "20s"}, "popularity": {}}
+        models = {name: tables[name] for name in order}
+        lane = Lane(settings(models=models, metrics=["hit_rate"]), 0)
+        lane.feed(EventBatch(events(rows), last=True))
+        asked = len(seen)
+        streameval.evaluate(pl.DataFrame(rows), models, metrics=["hit_rate"], outcomes=tmp_path / "o.parquet")
+    blocks = {name: lane.watch.blocks.rows[name].sum(axis=0).tolist() for name in ("cases", "hits")}
+    assert dict(zip(order, blocks["cases"], strict=True)) == {"remote": asked, "popularity": len(rows)}
+    assert 20 < asked - 2 <= blocks["hits"][order.index("remote")] <= asked
+    outcomes = pl.read_parquet(tmp_path / "o.parquet")
+    assert dict(outcomes["model"].value_counts().rows()) == {"remote": asked, "popularity": len(rows)}
 
 
 def test_on_a_stream_the_sample_shrinks_to_what_a_slow_endpoint_can_answer():

@@ -201,9 +201,9 @@ def test_every_built_in_model_is_a_river_ranker(kind):
 def test_no_default_diverges_on_a_real_log(data_dir, log):
     largest = []
 
-    def watch(steps, outcomes, _):
+    def watch(steps, answers, _):
         largest.extend(
-            abs(outcomes[m].rows["score"]).max()
+            abs(answers[m].outcomes.rows["score"]).max()
             for m in ("baseline", "funk_mf", "biased_mf", "implicit_mf", "bpr")
         )
 

@@ -34,7 +34,7 @@ class Blocks(Stateful):
         """Refit the `state` of other models to this one's. `models` keep the sums of their old names."""
         earlier = state[f"{prefix}rows"]
         rows = state[f"{prefix}rows"] = np.zeros(len(earlier), self.rows.dtype)
-        by_model = {"answered": "_raters", "errors": "_raters", "hits": "_rankers"}
+        by_model = {"answered": "_raters", "errors": "_raters", "cases": "_rankers", "hits": "_rankers"}
         for field in earlier.dtype.names:
             if field not in by_model:
                 rows[field] = earlier[field]
@@ -88,11 +88,13 @@ class Blocks(Stateful):
     def _add_hits(self, rows: Array, starts: Array, answers: dict[str, Observed]) -> None:
         if not self._rankers:
             return
-        cases = answers[self._rankers[0]].cases  # Every model is given the same ones.
-        cuts = cases.at.searchsorted(starts)
-        rows["cases"] += (cuts[1:] - cuts[:-1]).astype(np.uint32)
-        rows["candidates"] += _sums(cases.candidates, cuts).astype(np.int64)
+        requests = max((answers[name].cases for name in self._rankers), key=lambda cases: len(cases.at))
+        cuts = requests.at.searchsorted(starts)
+        rows["requests"] += (cuts[1:] - cuts[:-1]).astype(np.uint32)
+        rows["candidates"] += _sums(requests.candidates, cuts).astype(np.int64)
         for column, name in enumerate(self._rankers):
+            cuts = answers[name].cases.at.searchsorted(starts)
+            rows["cases"][:, column] += (cuts[1:] - cuts[:-1]).astype(np.uint32)
             rows["hits"][:, column] += _sums(answers[name].verdicts[:, 0, 0], cuts)
 
     def _add_inputs(self, rows: Array, starts: Array, steps: Steps) -> None:

@@ -21,8 +21,9 @@ def block_type(raters: int, rankers: int, inputs: bool) -> np.dtype[np.void]:
             ("time", "<i8"),  # Of its last event. All the other fields add across lanes.
             ("answered", "<u2", raters),
             ("errors", "<f8", raters),
-            ("cases", "<u4"),
+            ("requests", "<u4"),
             ("candidates", "<i8"),
+            ("cases", "<u4", rankers),  # The requests that each was asked: an endpoint gets a sample.
             ("hits", "<f8", rankers),
             ("new_users", "<u2", int(inputs)),
             ("ratings", "<u2", RATING_BINS * inputs),
@@ -65,6 +66,6 @@ def new_blocks(lanes: list[Evidence], start: int) -> tuple[int, Array]:
     total, *others = (rows[start - first :][:count] for first, rows in held)
     total = total.copy()
     for rows in others:
-        for field in ("answered", "errors", "cases", "candidates", "hits"):
+        for field in ("answered", "errors", "requests", "candidates", "cases", "hits"):
             total[field] += rows[field]
     return start, total

@@ -22,7 +22,7 @@ _SUBJECTS = {
 }
 _CAUSES = {
     True: "; the reference got worse too, so the traffic changed",
-    False: "; the reference held, so look at this model",
+    False: "; the reference held, so the model or its users' tastes changed",
     None: "",
 }
 

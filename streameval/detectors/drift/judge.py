@@ -89,11 +89,11 @@ class Judge:
         return series.level(before), series.level(recent.tails[change.window])
 
     def causes(self, series: Series, change: Change) -> Array:
-        """The level of the last column, before and after."""
+        """Before and after."""
         sums = np.array(
             [self._recent.between(change.window, change.reach), self._recent.tails[change.window]]
         )
-        return sums[:, -1] / sums[:, series.weight]  # type: ignore[no-any-return]
+        return self._layout.causes(sums, series)
 
     def _scores(self, reaches: Array) -> tuple[Array, Array, Array]:
         """By window and series: the squared change in standard errors, that error, and a step's fit."""

@@ -1,6 +1,6 @@
 """The watched series, and where each stands in a row of sums.
 
-A row holds every series' totals, then every series' count, then the total of the cases' candidates.
+A row holds every series' totals, then every series' count, then the requests and their candidates.
 A series' level is its totals over its count: one number, or the shares of a distribution.
 """
 
@@ -90,21 +90,24 @@ class Layout:
                 zip(self._starts.tolist(), declared, strict=True)
             )
         ]
-        self.width, self._totals = totals + len(declared) + 1, totals
+        self.width, self._totals = totals + len(declared) + 2, totals
         self._raters = [series.kind for series in self.series].count(MAE)
         self.priors = [_PRIOR_FOR_ERRORS if series.kind == MAE else _PRIOR for series in self.series]
         """How many times `variances` each series is taken to vary at first."""
         self.owners = np.arange(len(declared)).repeat(widths)
-        self.column_owners = np.concatenate([self.owners, np.arange(len(declared)), [0]])
+        self.column_owners = np.concatenate([self.owners, np.arange(len(declared)), [0, 0]])
         self.bad = np.array([series.bad for series in self.series])
 
     def sums(self, blocks: Array) -> Array:
         """A row for each block of events."""
         totals = [blocks[name] for name in ("errors", "hits", "new_users", "ratings", "items")]
-        cases = blocks["cases"][:, None].repeat(blocks["hits"].shape[1], axis=1)
         events, ratings = blocks["items"].sum(axis=1), blocks["ratings"].sum(axis=1)
-        counts = [blocks["answered"], cases, events, ratings, events]
-        return np.column_stack([*totals, *counts, blocks["candidates"]])
+        counts = [blocks["answered"], blocks["cases"], events, ratings, events]
+        return np.column_stack([*totals, *counts, blocks["requests"], blocks["candidates"]])
+
+    def causes(self, sums: Array, series: Series) -> Array:
+        """What may explain a change in `series`: here the mean number of candidates."""
+        return sums[:, -1] / sums[:, -2]
 
     def counts(self, sums: Array) -> Array:
         return sums[..., self._totals : self._totals + len(self.series)]

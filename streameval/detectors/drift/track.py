@@ -61,6 +61,9 @@ class MeasuredLayout(Layout):
     def levels(self, sums: Array) -> Array:
         return sums[..., : len(self.series)] / self.counts(sums)
 
+    def causes(self, sums: Array, series: Series) -> Array:
+        return sums[:, -1] / sums[:, series.weight]
+
     def signed_squares(self, changes: Array) -> Array:
         return changes * np.abs(changes) * self.bad  # type: ignore[no-any-return]
 
