@@ -18,6 +18,8 @@ def test_the_demo_ends_and_leaves_a_folder_that_gives_the_same_figures(tmp_path)
     assert result.returncode == 0
     assert all(word in result.stdout for word in ("implicit_mf", "ndcg@10", "rmse", "compiled", "Attack, "))
     assert all(words in result.stdout for words in ("Re-ranking prod-v2", "prod-v2 against prod-v1: better."))
+    shown = ("logged predictions", "Policies in place of explorer", "prod-v1: higher.", "over_http")
+    assert all(words in result.stdout for words in (*shown, "Drift: prod-v2's latency"))
     assert max(len(line) for line in result.stdout.splitlines() if "─" in line) <= 80
     assert [(path.name, path.read_text()) for path in mine.iterdir()] == [("report.html", "mine")]
 
