@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from streameval.production.judge import UNNAMED_PLACEMENT
 from streameval.production.labels import OTHER
 from streameval.production.policies import POLICY
 from streameval.production.served import Latencies, ListClicks, Positions
-from streameval.production.shadow import AS_SERVED, BY_CHANCE, COMMON_SHADOW, SHADOW
+from streameval.production.shadow import AS_SERVED, BY_CHANCE, COMMON_SHADOW, SHADOW, UNORDERED
 
 SHADOW_BIAS = (
     "Users clicked what they saw in the served order, so this favours that order and models that resemble "
@@ -168,11 +169,14 @@ def build_served(
             kind.__name__, [m for m in metrics if m.tally is kind], settings, facts
         )
     ranking = [metric for metric in metrics if metric.tally is Ranks]
-    for model in (AS_SERVED, *own, BY_CHANCE) if ranking else ():
-        figures = cells.figures(SHADOW + model, ranking, settings, facts)
-        common = cells.figures(COMMON_SHADOW + model, ranking, settings, facts)
+    # All rows of a table rest on the same lists: the ordered ones, where there are any.
+    ordered = {place for place, _, _ in cells.sums(SHADOW + AS_SERVED)}
+    for model, order in product((AS_SERVED, *own, BY_CHANCE) if ranking else (), ("", UNORDERED)):
+        figures = cells.figures(order + SHADOW + model, ranking, settings, facts)
+        common = cells.figures(order + COMMON_SHADOW + model, ranking, settings, facts)
         for figure in figures + [each._replace(window=COMMON_SPAN) for each in common]:
-            served.shadows.setdefault(figure.model, []).append(figure._replace(model=model))
+            if not (order and (figure.model, figure.slice) in ordered):
+                served.shadows.setdefault(figure.model, []).append(figure._replace(model=model))
     _add_distributions(served, cells, settings)
     for name in sorted(name for name in tables if name.startswith(POLICY)):
         for (model, where), window, groups in cells.sums(name):

@@ -22,6 +22,9 @@ from streameval.production.join import Span
 from streameval.production.scoring import Cuts, judged
 
 SHADOW, COMMON_SHADOW = "shadow/", "common shadow/"
+UNORDERED = "unordered "
+"""Before the names of the ledgers of lists that had no order to be compared with."""
+_LEDGERS = tuple(order + span for order in ("", UNORDERED) for span in (SHADOW, COMMON_SHADOW))
 AS_SERVED, BY_CHANCE = "(as served)", "(random order)"
 _KEY = stream_key(0, "ties in served lists")
 _MOST_COUNTED = 64  # Up to here, comparing all pairs without a branch is the faster way.
@@ -176,18 +179,21 @@ class Shadows(Stateful):
             self.common_from = slot if has_common_span else None
         else:
             kept |= {COMMON_SHADOW + model for model in stayers}
-        self._books.close(
-            {name for name in self._books.ledgers if name.startswith((SHADOW, COMMON_SHADOW))} - kept
-        )
+        kept |= {UNORDERED + name for name in kept}
+        self._books.close({name for name in self._books.ledgers if name.startswith(_LEDGERS)} - kept)
 
     def closed_to_clicks(self, span: Span, marks: Array, cuts: Cuts) -> None:
         relevant = np.flatnonzero(span.lists["shadowed"][span.owners] & (marks & (CLICKED | LIKED) > 0))
-        ordered = relevant[span.lists["ordered"][span.owners[relevant]]]
-        orders = {model: (relevant, span.read(places)) for model, places in self.places.items()}
-        for model, (slots, places) in (orders | {AS_SERVED: (ordered, span.places)}).items():
-            self._add(SHADOW + model, span, slots, places, dict(self.starts).get(model, 0), cuts)
-            if self.common_from is not None:
-                self._add(COMMON_SHADOW + model, span, slots, places, self.common_from, {})
+        ordered = span.lists["ordered"][span.owners[relevant]]
+        reranked = {model: span.read(places) for model, places in self.places.items()}
+        for kind, slots, orders in (
+            ("", relevant[ordered], reranked | {AS_SERVED: span.places}),
+            (UNORDERED, relevant[~ordered], reranked),
+        ):
+            for model, places in orders.items():
+                self._add(kind + SHADOW + model, span, slots, places, dict(self.starts).get(model, 0), cuts)
+                if self.common_from is not None:
+                    self._add(kind + COMMON_SHADOW + model, span, slots, places, self.common_from, {})
 
     def _add(self, name: str, span: Span, slots: Array, places: Array, first: int, cuts: Cuts) -> None:
         if len(slots := slots[slots.searchsorted(first - span.start) :]):

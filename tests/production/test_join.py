@@ -104,6 +104,19 @@ def test_unordered_lists_have_no_rank_figures_of_their_own_but_are_re_ranked():
     assert set(report["shadow"]["production"]["models"]) == {"popularity", "(random order)"}
 
 
+def test_shadows_are_compared_with_the_served_order_only_on_the_lists_that_had_one():
+    rows = []
+    for number in range(80):
+        ordered, user = number % 2 == 1, f"u{number}"
+        items = [f"i{number}-{place}" for place in range(20 if ordered else 2)]
+        served = {"user": user, "items": items, "ordered": ordered, "placement": str(ordered)}
+        rows += [served, {"user": user, "item": items[number % 3 if ordered else 0]}]
+    shadow = judged(*rows, metrics=["hit_rate"], k=3)["shadow"]["production"]
+    assert shadow["models"] == shadow["slices"]["placement=True"]
+    assert {each["better"] for each in shadow["comparisons"] if each["real"]} == {"(as served)"}
+    assert shadow["slices"]["placement=False"]["popularity"] == {"hit_rate@3": 1}
+
+
 def test_a_shadow_re_ranks_by_what_it_knew_when_the_list_was_served():
     random, rows, counts, expected = np.random.default_rng(1), [], np.arange(8) * 30, []
     rows += [{"user": "w", "item": f"i{item}"} for item in range(8) for _ in range(counts[item])]
