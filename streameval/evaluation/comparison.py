@@ -1,7 +1,7 @@
 """Compares models in pairs, on the same events."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,9 +33,22 @@ def best_first(figures: Sequence[Figure]) -> list[Figure]:
     return sorted(figures, key=lambda figure: figure.value * (1 if figure.metric.better == "lower" else -1))
 
 
-def compare(figures: Sequence[Figure]) -> list[Comparison]:
+Paired = Mapping[tuple[str, str], Mapping[tuple[str, str], Figure]]
+"""By model and rival, then by label and slice: the model's figure on the events that both were tested on."""
+
+
+def alike(one: Figure, other: Figure, paired: Paired) -> list[Figure]:
+    """The two figures over the same events; fewer than two if there are none."""
+    if (one.model, other.model) not in paired:
+        return [one, other]
+    sides = (paired[one.model, other.model], paired[other.model, one.model])
+    return [side[one.label, one.slice] for side in sides if (one.label, one.slice) in side]
+
+
+def compare(figures: Sequence[Figure], paired: Paired | None = None) -> list[Comparison]:
     """Every pair among one metric's figures. Users are left out of both alike, so shared luck cancels."""
-    pairs = list(itertools.combinations(best_first(figures), 2))
+    matched = (alike(*pair, paired or {}) for pair in itertools.combinations(best_first(figures), 2))
+    pairs = [best_first(pair) for pair in matched if len(pair) == 2]
     if not pairs:
         return []
     differences = np.array([abs(better.value - worse.value) for better, worse in pairs])

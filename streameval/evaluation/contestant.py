@@ -39,6 +39,8 @@ class Contestant(Stateful):
         lacking = Need.RATINGS if not model.predicts_ratings else Need.NOTHING
         lacking |= Need.TIMES if not model.timed else Need.NOTHING
         self._kinds = [kind for kind in kinds if not kind.needs & lacking]
+        if model.runs_as == "http":  # Its size and its pace are the client's, not the model's.
+            self._kinds = [kind for kind in self._kinds if kind is not Footprint]
         scope, windows = settings.scope(), [*settings.window_names(), COMMON_SPAN]
         summed = {kind.__name__: kind for kind in self._kinds if not issubclass(kind, OfModel)}
         self.tallies = {name: kind(scope) for name, kind in summed.items()}

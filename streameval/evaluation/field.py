@@ -11,6 +11,7 @@ from streameval.engine.protocol.requests import Requests
 from streameval.evaluation.candidates import Shortlister
 from streameval.evaluation.contestant import Contestant
 from streameval.evaluation.crew import Crew
+from streameval.evaluation.pairings import Pairings
 from streameval.evaluation.settings import POPULARITY, Settings
 from streameval.metrics.item_history import ItemHistory
 from streameval.metrics.observed import Observed
@@ -20,7 +21,7 @@ from streameval.production.shadow import Probes
 
 
 class Field(Stateful):
-    stored = ("contestants", "shortlister", "history")
+    stored = ("contestants", "shortlister", "history", "pairings")
 
     def __init__(
         self, settings: Settings, requests: Requests, lane: int, set_aside: Collection[str], crew: Crew
@@ -51,6 +52,8 @@ class Field(Stateful):
             taken.add(id(spec.model))
         for contestant in self.contestants.values():
             contestant.model.in_first_lane = lane == 0
+        compared = {metric.tally for metric in settings.chosen_metrics() if metric.headline}
+        self.pairings = Pairings(self.contestants, compared, self._scope)
         self._popularity = settings.reference_names().get(POPULARITY)
         self.model_in_progress: str | None = None
 
@@ -63,6 +66,7 @@ class Field(Stateful):
             for name, contestant in self.contestants.items()
             for path, cold in contestant.state().items()
         }
+        self.pairings.refit(state, f"{prefix}pairings/", stayers)
 
     def with_tally(self, tally: str) -> list[str]:
         return [name for name, contestant in self.contestants.items() if tally in contestant.tallies]

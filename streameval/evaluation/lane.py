@@ -167,6 +167,7 @@ class Lane(Stateful):
             sums,
             *found,
             self.judge.sums(oldest),
+            self.field.pairings.sums(),
         )
 
     def _swept(self, events: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -226,6 +227,7 @@ class Lane(Stateful):
     def _record(self, steps: Steps, answers: dict[str, Observed], cuts: dict[str, Cut]) -> None:
         for name, observed in answers.items():
             self.field.contestants[name].record(observed, cuts)
+        self.field.pairings.record(answers)
         self.watch.after(steps, answers)
         self.field.move_on(steps, answers)
         if self._watcher is not None:

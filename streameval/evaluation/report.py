@@ -16,7 +16,7 @@ from streameval.detectors.drift.monitor import DriftMonitor
 from streameval.drills.results import drills_as_dict
 from streameval.engine.timeline import ACCEPTED
 from streameval.engine.windows import COMMON_SPAN, WHOLE_STREAM
-from streameval.evaluation.comparison import Comparison, best_first, compare
+from streameval.evaluation.comparison import Comparison, Paired, best_first, compare
 from streameval.evaluation.course import Course
 from streameval.evaluation.figures import NO_SLICE, Figure, curves_of, figures_of, table_at
 from streameval.evaluation.roster import Moment
@@ -68,6 +68,8 @@ class Report:
     """Where the common span begins, if a model has joined late."""
     set_aside: dict[str, str] = field(default_factory=dict)
     """The models that do not run, each with the reason."""
+    paired: Paired = field(default_factory=dict)
+    """What an endpoint and each other model are compared by."""
 
     @property
     def compared_over(self) -> str:
@@ -151,7 +153,7 @@ class Report:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        return [comparison for figures in self.standings.values() for comparison in compare(figures)]
+        return [each for figures in self.standings.values() for each in compare(figures, self.paired)]
 
     def winners(self) -> dict[str, str]:
         """The best of the user's models by each headline metric."""
@@ -267,7 +269,25 @@ def build_report(
         served=served,
         common_from=common_from,
         set_aside=set_aside,
+        paired=_paired(settings, lanes, {model: name for model, name, _ in shown}, facts),
     )
+
+
+def _paired(
+    settings: Settings, lanes: Sequence[LaneSums], names: dict[str, str], facts: dict[str, Any]
+) -> Paired:
+    """`names` are those that the models are shown under."""
+    paired: dict[tuple[str, str], dict[tuple[str, str], Figure]] = {}
+    headlines = [metric for metric in settings.reported_metrics() if metric.headline]
+    for model in names.keys() & lanes[0].paired.keys():
+        for tally, rivals in lanes[0].paired[model].items():
+            metrics = [metric for metric in headlines if metric.tally.__name__ == tally]
+            for rival in names.keys() & rivals.keys():
+                total = add_up([lane.paired[model][tally][rival] for lane in lanes])
+                found = figures_of(metrics, {(names[model], WHOLE_STREAM): total}, settings.scope(), facts)
+                table = paired.setdefault((names[model], names[rival]), {})
+                table |= {(figure.label, figure.slice): figure for figure in found}
+    return paired
 
 
 def _run(model: str, lanes: Sequence[LaneSums]) -> dict[str, Any]:

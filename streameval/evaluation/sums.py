@@ -38,6 +38,8 @@ class LaneSums(msgspec.Struct):
     """These two are lane 0's."""
     served: dict[str, dict[str, np.ndarray]]
     """Of served lists and experiments, by name and window."""
+    paired: dict[str, dict[str, dict[str, np.ndarray]]] = {}
+    """By model, tally and rival, where either is an endpoint: over the events that both were tested on."""
 
 
 def encode_sums(sums: LaneSums) -> bytes:

@@ -128,7 +128,7 @@ def warnings(report: Report) -> list[str]:
     lines += [
         f"{model} has learnt no item: the events have nothing of what it needs"
         for model in blind
-        if model != "mean" and "since" not in report.runs[model]
+        if model != "mean" and "since" not in report.runs[model] and report.runs[model]["runs_as"] != "http"
     ]
     if report.settings.by_session() and (cold := report.cold_user_share()) > 0.8:
         lines.append(

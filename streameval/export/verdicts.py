@@ -11,14 +11,17 @@ def on_metric(report: Report, label: str) -> list[str]:
     beaten, close = (
         [model for model in rest if ((leader, model) in real) == wanted] for wanted in (True, False)
     )
-    lines = []
+    # Against an endpoint only its sample counts, on which the order may be another.
+    ahead = [model for model in close if (model, leader) in real]
+    close, lines = [model for model in close if model not in ahead], []
     if rest and len({figure.value for figure in report.standings[label]}) == 1:
         return [f"By {label}, all are equal."]
     if rest:
         clauses = [
-            f"is really ahead of {_and(beaten) if close or len(rest) < 2 else 'all the others'}"
+            f"is really ahead of {_and(beaten) if close or ahead or len(rest) < 2 else 'all the others'}"
         ] * bool(beaten)
         clauses += [f"leads {_and(close)} by no more than chance could explain"] * bool(close)
+        clauses += [f"is really behind {_and(ahead)} on the events that both were tested on"] * bool(ahead)
         lines.append(f"By {label}, {leader} {', but '.join(clauses)}.")
     for role, reference in report.references.items():
         behind = [model for model in (leader, *rest) if model != reference and (model, reference) not in real]

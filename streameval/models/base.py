@@ -41,6 +41,8 @@ class Model(Stateful, ABC):
     """Whether it takes steps one by one, and so has response times."""
     reranks = True
     """Whether it can be asked for the score of each item of a served list."""
+    samples = False
+    """Whether it may answer only some of the steps, which `asked` then gives."""
     in_first_lane = True
     first_error: str | None = None
 

@@ -40,7 +40,7 @@ class Http(Model):
     kind = runs_as = "http"
     stored = ("available", "listed", "first_error")
     by_item = ("available", "listed")
-    reranks = False
+    reranks, samples = False, True
 
     @dataclass(frozen=True, kw_only=True)
     class Settings(ModelSettings):

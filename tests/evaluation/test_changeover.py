@@ -9,6 +9,7 @@ from streameval.evaluation.lane import Lane
 from streameval.evaluation.report import build_report
 from streameval.export.page import render_page
 from streameval.export.prometheus import render
+from tests.models.test_http import endpoint
 from tests.production.lists import HORIZONS, frame_of, served_rows
 from tests.streams import EVERY_MODEL, figures, report_of, same, settings, stream
 
@@ -46,6 +47,20 @@ def of(report, model, window):
 @pytest.fixture(scope="module")
 def changed(tmp_path_factory):
     return restarted(tmp_path_factory.mktemp("state"), BEFORE, AFTER, drills={"length": 300})
+
+
+def test_a_comparison_with_an_endpoint_covers_all_that_the_two_have_shared(tmp_path):
+    with endpoint(body=b'{"items": ["i1", "i2"]}') as (url, _):
+        before = {"old": "transitions", "far": {"kind": "http", "url": url, "sample": 0.1, "timeout": "20s"}}
+        table = {"metrics": ["hit_rate"], "drills": False}
+        report = restarted(tmp_path, before, before | {"new": "random"}, **table)
+        unbroken = report_of(EVENTS, models=before, **table)
+    for pair in (("old", "far"), ("far", "old")):
+        kept, whole = (each.paired[pair]["hit_rate@10", "all"].value for each in (report, unbroken))
+        assert kept == same(whole)
+    assert (
+        report.paired["far", "new"]["hit_rate@10", "all"].value == of(report, "far", "common")["hit_rate@10"]
+    )
 
 
 def test_the_other_models_keep_their_history(tmp_path):

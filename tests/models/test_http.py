@@ -144,6 +144,40 @@ def test_drift_blocks_and_outcomes_hold_only_the_sample_that_was_asked(tmp_path,
     assert dict(outcomes["model"].value_counts().rows()) == {"remote": asked, "popularity": len(rows)}
 
 
+class Twin:
+    """Answers as the endpoint of the next test does."""
+
+    def learn_one(self, user, item, y):
+        pass
+
+    def predict_one(self, user, item):
+        return 3 + (item == "x")
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_an_endpoint_is_compared_with_other_models_on_its_own_sample(lanes):
+    rows = [{"user": "first", "item": "x", "rating": 1}, *ROWS]
+    gate = {"metric": "hit_rate@1"}
+    table = {
+        "metrics": ["hit_rate", "mae", "scalability"],
+        "exclude_seen": False,
+        "thresholds": [gate | {"not_worse_than": rival} for rival in ("twin", "remote")],
+    }
+    with endpoint(body=b'{"items": ["x"], "rating": 3}') as (url, seen):
+        remote = {"kind": "http", "url": url, "sample": 0.1, "timeout": "20s", "predicts_ratings": True}
+        models = {"remote": remote, "twin": {"model": Twin()}}
+        report = streameval.evaluate(pl.DataFrame(rows), models, k=[1], lanes=lanes, **table)
+    found = report.to_dict()
+    assert found["models"]["remote"]["hit_rate@1"] != found["models"]["twin"]["hit_rate@1"]
+    gaps = {c.metric: c for c in report.comparisons if {c.better, c.worse} == {"remote", "twin"}}
+    assert (gaps["hit_rate@1"].difference, gaps["hit_rate@1"].real, report.passed) == (0, False, True)
+    # The two differ only in their ratings of x, by 1 either way.
+    rated = [request["item"] for request, *_ in seen if "item" in request]
+    assert 0 <= gaps["mae"].difference * len(rated) <= rated.count("x") + 1e-9
+    assert round(gaps["mae"].difference * len(rated), 9) % 2 == rated.count("x") % 2
+    assert list(found["scalability"]) == ["twin"]
+
+
 def test_on_a_stream_the_sample_shrinks_to_what_a_slow_endpoint_can_answer():
     with endpoint(delay=0.1) as (url, seen):
         live = settings(models={"remote": {"kind": "http", "url": url, "concurrency": 1}}).for_stream()

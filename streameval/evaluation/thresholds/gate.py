@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval.core.errors import UsageError, unknown
 from streameval.engine.windows import WHOLE_STREAM
+from streameval.evaluation.comparison import alike
 from streameval.evaluation.figures import NO_SLICE, Figure
 from streameval.evaluation.report import Report
 from streameval.evaluation.settings import Settings
@@ -83,7 +84,7 @@ class Gate:
             if (rival := figures.get(name)) is None:
                 yield False, f"but that of {name} is absent{_why(threshold, name, report)}"
             else:
-                yield _against(threshold, figure, rival.value, _paired_margin(figure, rival), f"of {name}")
+                yield _against_rival(threshold, figure, rival, report)
         if path := threshold.not_worse_than_report:
             value, interval = _saved_figure(self._saved[path], figure)
             if value is None:
@@ -121,6 +122,18 @@ def _against(threshold: Threshold, figure: Figure, other: float, margin: float, 
     if threshold.significant and shortfall <= allowed + margin:
         return True, f"short of {rival} by no more than chance could explain"
     return False, f"worse than {rival}"
+
+
+def _against_rival(threshold: Threshold, figure: Figure, rival: Figure, report: Report) -> Finding:
+    name, preface = threshold.not_worse_than, ""
+    is_paired = figure.metric.headline and figure.window == WHOLE_STREAM
+    if is_paired and (figure.model, rival.model) in report.paired:
+        if len(pair := alike(figure, rival, report.paired)) < 2:
+            return False, f"but {name} was tested on none of its events"
+        figure, rival = pair
+        preface = f"and on the events that both were tested on {figure.value:.6g}, "
+    met, reason = _against(threshold, figure, rival.value, _paired_margin(figure, rival), f"of {name}")
+    return met, preface + reason
 
 
 def _paired_margin(figure: Figure, rival: Figure) -> float:
