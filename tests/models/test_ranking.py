@@ -89,11 +89,18 @@ def test_more_long_histories_than_keep_their_marks_are_ranked_exactly_while_item
     check_against_loop("popularity", frame, 20, exclude_seen=True, idle=1200, cuts=[5000])
 
 
+def test_users_who_have_seen_whole_blocks_of_the_most_popular_items_are_ranked_exactly():
+    frame = long_histories(users=2, items=620, length=5500)
+    check_against_loop("popularity", frame, 20, exclude_seen=True, metrics=["ndcg", "response_time"])
+
+
 def test_a_heavy_user_among_light_ones_keeps_their_marks():
     rows = [{"user": user, "item": f"i{at}"} for at in range(900) for user in ("heavy", f"u{at % 50}")]
     lane = Lane(settings(models={"popularity": {}}, metrics=["ndcg"], exclude_seen=True), 0)
     lane.feed(EventBatch(events([{"item": f"i{at}", "time": 0} for at in range(900)] + rows)))
-    kept = lane.field.contestants["popularity"].model._holders[1:]
+    model = lane.field.contestants["popularity"].model
+    assert np.count_nonzero(model._spent) >= 12  # The blocks that the next request will skip.
+    kept = model._holders[1:]
     assert [(holder["user"], holder["marked"], holder["turn"]) for holder in kept if holder["user"]] == [
         (1, 899, 1)
     ]

@@ -60,8 +60,8 @@ def fill_list(candidates: Candidates, items: Array, step: Record, top: Array) ->
 
 
 @subroutine
-def find_rank(candidates: Candidates, items: Array, scores: Array, step: Record, outcome: Record) -> bool:
-    """Rank the item that scored `outcome.score`. Returns whether that was settled before the row's end."""
+def find_rank(candidates: Candidates, items: Array, scores: Array, step: Record, outcome: Record) -> None:
+    """Rank the item that scored `outcome.score`."""
     mark, higher = mark_seen(candidates, step), first_not_above(scores[: len(items)], outcome.score)
     above = at = 0
     while at < higher and above < step.cap:
@@ -74,7 +74,6 @@ def find_rank(candidates: Candidates, items: Array, scores: Array, step: Record,
         at_least += is_candidate(candidates, items[at], mark)
         at += 1
     set_rank(step, outcome, above, at_least)
-    return above >= step.cap or at < len(items)
 
 
 @inline
