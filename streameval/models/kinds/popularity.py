@@ -74,7 +74,7 @@ def _answer_by_blocks(state: _State, length: int, step: Record, outcome: Record,
         state.spent[block] |= bit * (listed == before)
     if cap:
         sorted_rows.set_rank(step, outcome, above, at_least)
-    return listed >= wanted
+    return listed >= wanted  # type: ignore[no-any-return]
 
 
 @inline
