@@ -133,8 +133,12 @@ def against_alpenglow(python, name, factors, job):
     return Rates(len(frame) / ours, len(frame) / theirs["seconds"], note)
 
 
-def wall_rate(models, options):
-    log = Shop(20_000, 50_000).log(300_000)
+def shop_log():
+    return Shop(20_000, 50_000).log(300_000)
+
+
+def wall_rate(make_log, models, options):
+    log = make_log()
     streameval.evaluate(log[:5000], models, **options)
     times = []
     for _ in range(2):
@@ -144,7 +148,7 @@ def wall_rate(models, options):
     return len(log) / min(times), report["models"]
 
 
-def two_cores_against_one(models, options):
-    (one, expected), (two, figures) = (on_cores(cores, wall_rate, models, options) for cores in (1, 2))
+def two_cores_against_one(*load):
+    (one, expected), (two, figures) = (on_cores(cores, wall_rate, *load) for cores in (1, 2))
     assert figures == expected
     return Rates(two, one, "same figures")

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import engine
 import kafka
+import scale_out
 from peers import Rates, on_cores
 
 
@@ -60,8 +61,13 @@ def core_cases():
         ),
         "the defaults": (None, {}),
     }
+    wide = partial(scale_out.clicks, 200_000, 200_000), {"implicit_mf": {"factors": 32}}, {}
+    measure = partial(engine.two_cores_against_one, *wide)
+    yield Case(
+        "One core, implicit_mf with 32 factors, 200,000 equally popular items", measure, 1.6, 1.6, (2, 1)
+    )
     for name, load in loads.items():
-        measure = partial(engine.two_cores_against_one, *load)
+        measure = partial(engine.two_cores_against_one, engine.shop_log, *load)
         yield Case(f"One core, {name}, 50,000 items", measure, 1.6, 1.6, (2, 1))
 
 

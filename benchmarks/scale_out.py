@@ -6,6 +6,7 @@ It finds a broker as the tests do, prints each figure beside its target, and exi
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -46,6 +47,12 @@ def cpu_seconds(workers):
     return np.array([sum(psutil.Process(worker.child.pid).cpu_times()[:2]) for worker in workers])
 
 
+def pin(workers, cores):
+    for worker in workers:
+        for thread in psutil.Process(worker.child.pid).threads():
+            os.sched_setaffinity(thread.id, cores)
+
+
 def work_off(evaluation, lanes, count):
     """With a worker for each lane: the export, the workers, and the CPU time of each once it had started."""
     evaluation.configure(f"lanes = {lanes}\n{SETTINGS}")
@@ -55,10 +62,15 @@ def work_off(evaluation, lanes, count):
     export.wait_for(
         lambda: all(len(lanes_of(each)) == 1 for each in workers), "a lane each", seconds=PATIENCE
     )
+    # Both runs get the same core: a shared machine's cores differ in speed, and slow each other down.
+    cores = os.sched_getaffinity(0)
+    pin(workers, {max(cores)})
     before = cpu_seconds(workers)
     evaluation.serve("--role", "ingest")
     export.wait_for(lambda: export.accepted() == count, "the backlog", seconds=PATIENCE, interval=0.5)
-    return export, workers, cpu_seconds(workers) - before
+    seconds = cpu_seconds(workers) - before
+    pin(workers, cores)
+    return export, workers, seconds
 
 
 def wait_for_checkpoints(export, workers):
@@ -106,7 +118,7 @@ def main(count, items):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--events", type=int, default=300_000)
+    parser.add_argument("--events", type=int, default=700_000)
     parser.add_argument("--items", type=int, default=200_000)
     arguments = parser.parse_args()
     sys.exit(0 if main(arguments.events, arguments.items) else 1)

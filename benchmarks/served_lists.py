@@ -53,7 +53,7 @@ def speed(lists=200_000):
         seconds = []
         for _ in range(2):
             began = time.process_time()
-            report = streameval.evaluate(frame, **options)
+            report = streameval.evaluate(frame, cores=1, **options)
             seconds.append(time.process_time() - began)
         assert report.served.join["credited"] == len(frame) - lists
         print(f"{lists / min(seconds):9,.0f} lists a second of CPU: {name}", flush=True)
