@@ -173,6 +173,7 @@ class Runs:
         path = self._logs / f"{shape.replace(',', '').replace(' ', '-')}-{count}.{form}"
         if not path.exists():
             made = form != "parquet" and self.log(shape, count, "parquet")
+            path.parent.mkdir(parents=True, exist_ok=True)
             FORMATS[form](pl.read_parquet(made) if made else SHAPES[shape].log(count), path)
         return path
 
