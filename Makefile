@@ -1,4 +1,4 @@
-# Each target does its own set-up. It needs Python 3.11 or later: `make PYTHON=python3.12 test` picks one.
+# Each target does its own set-up. It needs Python 3.15 or later: `make PYTHON=python3.15 test` picks one.
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -20,12 +20,12 @@ docs: .venv/installed-dev
 	$(BIN)/python -m streameval.export.metric_docs > docs/metrics.md
 	$(BIN)/python -m streameval.export.dashboards.grafana deploy/grafana/dashboards
 
-# Installs from a wheel and from git, and runs each: `make installs PYTHONS="python3.11 python3.15"`.
+# Installs from a wheel and from git, and runs each.
 installs: .venv/installed-dev
-	$(BIN)/python -m tests.installs $(or $(PYTHONS),$(PYTHON))
+	$(BIN)/python -m tests.installs $(PYTHON)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("needs Python 3.11 or later; try: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("needs Python 3.15 or later; try: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip

@@ -1,12 +1,12 @@
 # From the repository's root:  docker build --file deploy/Dockerfile --tag streameval .
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY topics topics
 COPY streameval streameval
 RUN python -m venv /opt/streameval && /opt/streameval/bin/pip install --no-cache-dir .
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/streameval /opt/streameval
 RUN useradd --uid 10001 --no-create-home --home-dir /data streameval \
     && install --directory --owner streameval --group streameval /data

@@ -18,6 +18,8 @@ from streameval.evaluation.logs import evaluate_log
 from streameval.evaluation.settings_file import with_keywords
 from streameval.service.settings import ServiceSettings
 from streameval.sources.log import open_log
+lazy from streameval.export.frames import frames
+lazy from streameval.export.page import render_page
 
 __all__ = ["Report", "evaluate"]
 
@@ -32,14 +34,10 @@ class Report(plain.Report):
 
     def to_frames(self) -> dict[str, pl.DataFrame]:
         """The tables by name. "models" has a row for each model, and the others one for each figure."""
-        from streameval.export.frames import frames
-
         return frames(self)
 
     def to_html(self) -> str:
         """The page that `--html` writes."""
-        from streameval.export.page import render_page
-
         return render_page(self, live=False)
 
     def _repr_html_(self) -> str:

@@ -24,7 +24,7 @@ from streameval.service.settings import ServiceSettings
 
 def load_model(
     model: str, /, *, config: str | os.PathLike[str] | None = None, **settings: Any
-) -> "TrainedModel":
+) -> TrainedModel:
     """Give the settings that `serve` has: a `config` file, keywords such as `name` and `state`, or both.
 
     The service may go on meanwhile. Loading a Python model unpickles it, so trust the state directory.

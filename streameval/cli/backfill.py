@@ -10,6 +10,18 @@ import typer
 from streameval.cli import options
 from streameval.cli.progress import say
 from streameval.cli.running import opened, run
+lazy from streameval.core.events import SECOND
+lazy from streameval.evaluation.history import History, time_range
+lazy from streameval.evaluation.settings import STREAM_WINDOWS
+lazy from streameval.export.backfill import (
+    HEAD_SECONDS,
+    check_age,
+    check_store,
+    load_blocks,
+    retention_seconds,
+)
+lazy from streameval.export.openmetrics import OpenMetrics
+lazy from streameval.sources.times import show_time
 
 
 def backfill(
@@ -25,19 +37,6 @@ def backfill(
     overrides: options.Overrides = None,
 ) -> None:
     """Evaluate a log, and put its figures into Prometheus at the times of its events."""
-    from streameval.core.events import SECOND
-    from streameval.evaluation.history import History, time_range
-    from streameval.evaluation.settings import STREAM_WINDOWS
-    from streameval.export.backfill import (
-        HEAD_SECONDS,
-        check_age,
-        check_store,
-        load_blocks,
-        retention_seconds,
-    )
-    from streameval.export.openmetrics import OpenMetrics
-    from streameval.sources.times import show_time
-
     settings = options.load(config, overrides, name=name, columns=columns).with_models(model or [])
     # The windows are those of `serve`, so that its series go on from these.
     windows = STREAM_WINDOWS if settings.windows is None else settings.windows

@@ -12,6 +12,13 @@ import typer
 from streameval.cli.options import Config, Name, Overrides, checked, given
 from streameval.cli.running import exit_if_missed, opened, run
 from streameval.core.errors import UsageError
+lazy from streameval.cli.demo_lists import show_served_lists
+lazy from streameval.cli.live_page import LivePage
+lazy from streameval.cli.table import print_lines, print_report
+lazy from streameval.evaluation.history import History
+lazy from streameval.export.page import render_page
+lazy from streameval.sources.simulator import Shilling, Shop, TasteDrift
+lazy from streameval.sources.template import settings_text
 
 _EVENTS, _USERS = 300_000, 6000
 _FOLDER = "streameval-demo"
@@ -42,14 +49,6 @@ def demo(
     overrides: Overrides = None,
 ) -> None:
     """Evaluate a generated shop, with a taste drift and an attack. Needs no broker."""
-    from streameval.cli.demo_lists import show_served_lists
-    from streameval.cli.live_page import LivePage
-    from streameval.cli.table import print_lines, print_report
-    from streameval.evaluation.history import History
-    from streameval.export.page import render_page
-    from streameval.sources.simulator import Shilling, Shop, TasteDrift
-    from streameval.sources.template import settings_text
-
     chosen = given(config, overrides, name=name)
     table = _SETTINGS | ({"drills": False} if "holdout" in chosen else {}) | chosen
     settings = checked(table)

@@ -3,6 +3,8 @@
 import typer
 
 from streameval.cli import options
+lazy from streameval.cli.progress import announce_compiling, printable
+lazy from streameval.service.doctor import examine
 
 
 def doctor(
@@ -16,9 +18,6 @@ def doctor(
 ) -> None:
     """Check the broker, ACLs, topics and their records, models and state, and name each remedy."""
     settings = options.load(config, overrides, name=name, brokers=brokers, listen=listen, state=state)
-
-    from streameval.cli.progress import announce_compiling, printable
-    from streameval.service.doctor import examine
 
     announce_compiling()
     failed = False

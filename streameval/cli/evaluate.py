@@ -10,6 +10,12 @@ import typer
 from streameval.cli.options import Columns, Config, Files, Models, Name, Overrides, load
 from streameval.cli.running import exit_if_missed, opened, run
 from streameval.core.errors import UsageError
+lazy from streameval.cli.table import print_lines, print_report
+lazy from streameval.evaluation.history import History
+lazy from streameval.export.openmetrics import OpenMetrics
+lazy from streameval.export.page import render_page
+lazy from streameval.export.verdicts import across_logs
+lazy from streameval.sources.opening import expand
 
 STDOUT = Path("-")
 
@@ -42,11 +48,6 @@ def evaluate(
     overrides: Overrides = None,
 ) -> None:
     """Test models on each event of a log before they learn from it."""
-    from streameval.cli.table import print_lines, print_report
-    from streameval.evaluation.history import History
-    from streameval.export.verdicts import across_logs
-    from streameval.sources.opening import expand
-
     settings = load(config, overrides, name=name, columns=columns).with_models(model or [])
     settings = dataclasses.replace(settings, drills=settings.drills or True) if drills else settings
     paths = expand(files)
@@ -59,8 +60,6 @@ def evaluate(
     _check_outputs(outputs, [str(path) for path in (*paths, *saved, config) if path])
     reports, series = {}, None
     if openmetrics:
-        from streameval.export.openmetrics import OpenMetrics
-
         series = OpenMetrics()
     for group in [[path] for path in paths] if each else [paths]:
         with opened(group, settings) as log:
@@ -71,8 +70,6 @@ def evaluate(
     if each and json_out != STDOUT:
         print_lines(["", *across_logs(reports)])
     if html:
-        from streameval.export.page import render_page
-
         html.write_text(render_page(report, live=False), encoding="utf-8")
     if openmetrics and series:
         with openmetrics.open("w", encoding="utf-8", newline="\n") as out:

@@ -5,6 +5,9 @@ from typing import Annotated
 import typer
 
 from streameval.cli import options
+lazy from streameval.cli.progress import printable
+lazy from streameval.export.tables import counted
+lazy from streameval.service import forget as service
 
 
 def forget(
@@ -19,10 +22,6 @@ def forget(
 ) -> None:
     """Remove users from a running evaluation and its checkpoints, and say what remains."""
     settings = options.load(config, overrides, name=name, brokers=brokers)
-
-    from streameval.cli.progress import printable
-    from streameval.export.tables import counted
-    from streameval.service import forget as service
 
     users = list(dict.fromkeys(users))
     service.forget(settings, users, wait)

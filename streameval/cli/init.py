@@ -3,16 +3,22 @@
 import glob
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from streameval.cli.options import Brokers, Columns, Config, Name, Overrides, checked, given
 from streameval.core.errors import StreamevalError, UsageError
-
-if TYPE_CHECKING:
-    from streameval.service.settings import ServiceSettings
-    from streameval.sources.drafting import Draft
+lazy from streameval.core.events import Kind
+lazy from streameval.service.kafka.topics import input_topics
+lazy from streameval.service.sampling import sample_topic
+lazy from streameval.service.settings import ServiceSettings
+lazy from streameval.sources.drafting import Draft, draft_from_file, draft_from_records
+lazy from streameval.sources.template import settings_text
+lazy from streameval.sources.times import show_time
 
 _SAMPLED_RECORDS = 1000
 _TOPIC = r"[A-Za-z0-9._-]+"
@@ -35,8 +41,6 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write commented settings, and preview the events that they give."""
-    from streameval.sources.template import settings_text
-
     if out != "-" and Path(out).exists() and not force:
         raise UsageError(f"{out} exists; pass --force to replace it, or --out for another file")
     table = given(config, overrides, name=name, brokers=brokers, columns=columns)
@@ -63,17 +67,11 @@ def _is_file(source: str) -> bool:
     return source == "-" or Path(source).is_file() or glob.has_magic(source) or not could_be_topic
 
 
-def _from_file(path: str, settings: "ServiceSettings") -> "Draft":
-    from streameval.sources.drafting import draft_from_file
-
+def _from_file(path: str, settings: ServiceSettings) -> Draft:
     return draft_from_file(path, settings, settings.rating_scale)
 
 
-def _from_topic(topic: str, settings: "ServiceSettings") -> "Draft":
-    from streameval.service.kafka.topics import input_topics
-    from streameval.service.sampling import sample_topic
-    from streameval.sources.drafting import draft_from_records
-
+def _from_topic(topic: str, settings: ServiceSettings) -> Draft:
     records = [
         (each.value, each.key, each.timestamp) for each in sample_topic(settings, topic, _SAMPLED_RECORDS)
     ]
@@ -98,14 +96,7 @@ def _merged(drafted: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _show(draft: "Draft", to_stderr: bool) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from streameval.core.events import Kind
-    from streameval.sources.times import show_time
-
+def _show(draft: Draft, to_stderr: bool) -> None:
     def cell(name: str, value: Any) -> Text:
         if name in ("kind", "time"):
             return Text(Kind(value).name.lower() if name == "kind" else show_time(value))

@@ -3,6 +3,7 @@
 import gc
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -29,8 +30,6 @@ app.add_typer(topics.app, name="topics")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         typer.echo(version("streameval"))
         raise typer.Exit
 

@@ -2,12 +2,13 @@
 
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from streameval.service.settings import ServiceSettings
+lazy from streameval.core.settings import parse_section
+lazy from streameval.evaluation.settings_file import read_settings
+lazy from streameval.service.settings import ServiceSettings
 
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")]
 Name = Annotated[
@@ -54,18 +55,13 @@ Roles = Annotated[list[RoleName] | None, typer.Option(help="Only this role. Repe
 
 def given(config: Path | None, overrides: list[str] | None, **options: Any) -> dict[str, Any]:
     """The settings file, then `--set`, then the command's own `options` where they were given."""
-    from streameval.evaluation.settings_file import read_settings
-
     passed = {key: value for key, value in options.items() if value is not None}
     return read_settings(config, overrides or []) | passed
 
 
-def checked(table: dict[str, Any]) -> "ServiceSettings":
-    from streameval.core.settings import parse_section
-    from streameval.service.settings import ServiceSettings
-
+def checked(table: dict[str, Any]) -> ServiceSettings:
     return parse_section(ServiceSettings, table)
 
 
-def load(config: Path | None, overrides: list[str] | None, **options: Any) -> "ServiceSettings":
+def load(config: Path | None, overrides: list[str] | None, **options: Any) -> ServiceSettings:
     return checked(given(config, overrides, **options))

@@ -6,6 +6,10 @@ from functools import cache
 from typing import Any
 
 import typer
+lazy from numba.core import event
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import MofNCompleteColumn, Progress
 
 
 def say(line: str) -> None:
@@ -20,10 +24,6 @@ def printable(text: str) -> str:
 @contextmanager
 def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Gives a function that moves the bar on. Only a terminal shows it."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress
-
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
@@ -36,7 +36,6 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int]
 @cache
 def announce_compiling() -> None:
     """Say so once if a kernel is not in the cache, since that run takes much longer than the next."""
-    from numba.core import event
 
     class Announcer(event.Listener):  # type: ignore[misc]
         said = False

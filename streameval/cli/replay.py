@@ -7,6 +7,10 @@ import typer
 
 from streameval.cli import options
 from streameval.core.errors import UsageError
+lazy from streameval.cli.progress import progress_bar, say
+lazy from streameval.drills.rehearsal import Rehearsal
+lazy from streameval.drills.settings import DrillSettings
+lazy from streameval.service import replay as service
 
 
 def replay(
@@ -33,11 +37,6 @@ def replay(
     if speed is not None and not 0 < speed < math.inf:
         raise UsageError("--speed: must be a number above zero")
     settings = options.load(config, overrides, name=name, brokers=brokers, columns=columns)
-
-    from streameval.cli.progress import progress_bar, say
-    from streameval.drills.rehearsal import Rehearsal
-    from streameval.drills.settings import DrillSettings
-    from streameval.service import replay as service
 
     scenario = (settings.drill_settings() or DrillSettings()).scenario(inject) if inject else None
     with service.open_for_replay(files, settings) as log:

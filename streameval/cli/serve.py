@@ -1,6 +1,8 @@
 """`streameval serve`"""
 
 from streameval.cli import options
+lazy from streameval.cli.progress import announce_compiling
+lazy from streameval.service import serve as service
 
 
 def serve(
@@ -14,9 +16,6 @@ def serve(
 ) -> None:
     """Evaluate the events on Kafka as they arrive, and export the figures to Prometheus."""
     settings = options.load(config, overrides, name=name, brokers=brokers, listen=listen, state=state)
-
-    from streameval.cli.progress import announce_compiling
-    from streameval.service import serve as service
 
     announce_compiling()
     service.serve(settings.for_stream(), role or list(options.RoleName))

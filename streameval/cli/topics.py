@@ -5,6 +5,9 @@ from typing import Annotated
 import typer
 
 from streameval.cli import options
+lazy from streameval.service.kafka.acls import needed_acls
+lazy from streameval.service.kafka.clients import run_blocking
+lazy from streameval.service.kafka.topics import create_missing
 
 app = typer.Typer(help="Manage the evaluation's own Kafka topics.", no_args_is_help=True)
 
@@ -18,9 +21,6 @@ def apply(
 ) -> None:
     """Create those that are missing. A topic that exists is never altered."""
     settings = options.load(config, overrides, name=name, brokers=brokers)
-
-    from streameval.service.kafka.clients import run_blocking
-    from streameval.service.kafka.topics import create_missing
 
     for topic, created in run_blocking(create_missing(settings, every=True)).items():
         typer.echo(f"{'created' if created else 'exists '}  {topic}")
@@ -41,8 +41,6 @@ def acls(
 ) -> None:
     """List the Kafka ACLs that these roles and commands need: operation, resource type and name."""
     settings = options.load(config, overrides, name=name)
-
-    from streameval.service.kafka.acls import needed_acls
 
     for acl in needed_acls(settings, jobs or ["serve"]):
         typer.echo(" ".join(acl))

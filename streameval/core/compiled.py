@@ -8,12 +8,10 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """A cast to Numba's usual integer. `int` would keep an unsigned or narrower type."""
@@ -23,7 +21,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls: compiled once, cached on disk, and run without the GIL."""
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     if _enable_caching(dispatcher):
@@ -33,17 +31,17 @@ def kernel(function: F) -> F:
     return cast(F, dispatcher)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A small part of a kernel."""
     return cast(F, numba.njit(forceinline=True, **_INNER)(function))
 
 
-def subroutine(function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """A large part of a kernel."""
     return cast(F, numba.njit(**_INNER)(function))
 
 
-def template(function: F) -> F:
+def template[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel that takes other parts as arguments."""
     return cast(F, numba.njit(inline="always", **_INNER)(function))
 
@@ -57,7 +55,7 @@ def _enable_caching(dispatcher: Any) -> bool:
         except RuntimeError:
             numba.config.CACHE_DIR = str(_private_temporary_directory())
             dispatcher.enable_caching()
-    except (RuntimeError, OSError):
+    except RuntimeError, OSError:
         return False  # Every run compiles, which is only slow.
     finally:
         numba.config.CACHE_DIR = chosen

@@ -42,11 +42,11 @@ class Numbers:
         if len(self):
             values[self.among(values)] = by
 
-    def runs(self, length: int) -> "Numbers":
+    def runs(self, length: int) -> Numbers:
         """For a table that has `length` rows for each number."""
         return Numbers((self.sorted[:, None] * length + np.arange(length)).ravel())
 
-    def plus_one(self) -> "Numbers":
+    def plus_one(self) -> Numbers:
         return Numbers(self.sorted + 1)
 
     def without(self, array: Array) -> Array:

@@ -28,5 +28,5 @@ class Outcomes(NamedTuple):
     """The best candidates, best first, padded with `NO_ITEM`."""
 
     @classmethod
-    def blank(cls, steps: int, list_length: int) -> "Outcomes":
+    def blank(cls, steps: int, list_length: int) -> Outcomes:
         return cls(np.zeros(steps, OUTCOME), np.full((steps, list_length), NO_ITEM, np.int32))

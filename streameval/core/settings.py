@@ -11,14 +11,12 @@ import reprlib
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import inspect
 
 from streameval.core.errors import UsageError, unknown
-
-SectionT = TypeVar("SectionT")
 
 Duration = str | float
 """A number of seconds, or a number with a unit: "250ms", "30s", "15m", "1h", "7d", "2w"."""
@@ -49,7 +47,7 @@ def microseconds(duration: Duration, setting: str) -> int:
     return round(float(match[1]) * unit)
 
 
-def parse_section(section: type[SectionT], table: Mapping[str, Any], path: str = "") -> SectionT:
+def parse_section[SectionT](section: type[SectionT], table: Mapping[str, Any], path: str = "") -> SectionT:
     """Check `table` against `section`. `path` is the table's place in the settings, as in "models.mf."."""
     _refuse_unknown_keys(section, table, path)
     try:

@@ -48,7 +48,7 @@ class TagSets(Stateful):
         tags[self._members_of(~sets)] = False
         return Numbers(np.flatnonzero(sets)), Numbers(np.flatnonzero(tags))
 
-    def without(self, sets: Numbers, tags: Numbers) -> "TagSets":
+    def without(self, sets: Numbers, tags: Numbers) -> TagSets:
         """A table of its own, in which the numbers of the rest have closed up."""
         rest, kept = TagSets(), ~sets.among(np.arange(len(self.sets)))
         rest.copy_from(self)

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 from collections.abc import Callable, Generator, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from streameval.engine.settings import EngineSettings
 from streameval.engine.timeline import Timeline
 from streameval.models.base import Model
 
-T = TypeVar("T")
-Work = Generator[None, None, T]
+type Work[T] = Generator[None, None, T]
 """Work that pauses after each small part, so that a lane can do it a little at a time."""
 
 DEEPEST_RANK = 1000

@@ -62,7 +62,7 @@ class IdPool(Ids):
             self.end, self.free = len(self), np.sort(np.concatenate([self.free, gone.sorted], dtype=np.int32))
             self._keep_numbers(~gone.among(self._held()))
 
-    def first(self, count: int) -> "IdPool":
+    def first(self, count: int) -> IdPool:
         """A table of its own with the ids whose numbers are below `count`. New ones follow on from there."""
         ids = IdPool()
         ids.text, ids.ends, ids.size = self.text, self.ends, self.size

@@ -136,7 +136,7 @@ class Panes(Stateful):
     def retired_sums(self, oldest: int, replaces: bool) -> Array:
         held = self._held(oldest)
         keys = ~self.keys[held]
-        sums = np.zeros((max(0, keys.max(initial=-1) + 1), self.values.shape[1]))
+        sums = np.zeros((int(keys.max(initial=-1)) + 1, self.values.shape[1]))
         add_rows(sums, keys.reshape(-1, 1), self.values[held], replaces)
         return sums
 
@@ -148,7 +148,7 @@ class Panes(Stateful):
         earlier, first = np.flatnonzero(keys < 0), 0
         if len(earlier):
             keys[earlier] += ~keys[earlier].max() // GROUPS * GROUPS
-            first = ~keys[earlier].min() // GROUPS + 1
+            first = ~int(keys[earlier].min()) // GROUPS + 1
         old, which = np.unique(keys[rows], return_inverse=True)
         groups = old % GROUPS
         order, turns = groups.argsort(kind="stable"), np.empty(len(old), np.int64)

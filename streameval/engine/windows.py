@@ -20,7 +20,7 @@ class Window:
     length: int
 
     @classmethod
-    def parse(cls, text: str, setting: str = "windows") -> "Window":
+    def parse(cls, text: str, setting: str = "windows") -> Window:
         """
         >>> Window.parse("10,000 events").length, Window.parse("1s").length
         (10000, 1000000)

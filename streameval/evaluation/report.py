@@ -59,7 +59,7 @@ class Report:
     """The headline figures over time, if they were asked for."""
     thresholds: list[dict[str, Any]] = field(default_factory=list)
     """The verdict on each."""
-    delayed: "Report | None" = None
+    delayed: Report | None = None
     """The headline figures with delayed learning, for a log with bursts."""
     served: Served = field(default_factory=Served)
     completeness: dict[str, Any] = field(default_factory=dict)

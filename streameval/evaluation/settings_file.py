@@ -52,7 +52,7 @@ def _override(table: dict[str, Any], override: str) -> None:
             raise UsageError(f"--set {override}: {parent} is not a table")
     try:
         table[leaf] = tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         # The shell has eaten the quotes, as in name=shop or metrics=[mae,rmse].
         text = text.strip()
         is_list = text.startswith("[") and text.endswith("]")

@@ -4,11 +4,9 @@ import hashlib
 import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from streameval.core.errors import UsageError
-
-Item = TypeVar("Item", bound=Hashable)
 
 
 def _fraction(salt: str, key: object) -> float:
@@ -52,13 +50,15 @@ def counterbalanced_order(participant: int, arms: Sequence[str]) -> list[str]:
     return order[::-1] if count % 2 and participant // count % 2 else order
 
 
-class Interleaved(NamedTuple, Generic[Item]):
+class Interleaved[Item: Hashable](NamedTuple):
     items: list[Item]
     teams: list[str | None]
     """Who picked each item. The items that all rankings begin with are nobody's."""
 
 
-def team_draft(rankings: Mapping[str, Sequence[Item]], length: int, request: object) -> Interleaved[Item]:
+def team_draft[Item: Hashable](
+    rankings: Mapping[str, Sequence[Item]], length: int, request: object
+) -> Interleaved[Item]:
     """One list from several: in each round the teams, in a random order, each pick their best item left.
 
     `request`, such as the list's id, seeds the order. Once a ranking has run out, the others fill the

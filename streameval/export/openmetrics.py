@@ -20,7 +20,7 @@ class _Samples:
 
     texts: dict[tuple[str, str | None], int] = field(default_factory=dict)
     """Numbers each name and bucket."""
-    rows: "array[float]" = field(default_factory=lambda: array("d"))
+    rows: array[float] = field(default_factory=lambda: array("d"))
     """That number, a value and a time, for each sample in turn."""
 
 

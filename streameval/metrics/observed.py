@@ -34,7 +34,7 @@ class Observed:
     history: ItemHistory | None = None
     lane: tuple[int, int] = (0, 1)
     """This lane's number, and how many there are."""
-    reference: "Observed | None" = None
+    reference: Observed | None = None
     """The same steps, as the popularity model answered them."""
 
     def groups(self, at: Array) -> Array:

@@ -36,7 +36,7 @@ class Need(Flag):
 class Scope:
     """The settings that sums depend on."""
 
-    options: "MetricSettings"
+    options: MetricSettings
     scale: Scale
     relevant_from: float
 
@@ -79,7 +79,7 @@ class Tally(Stateful, ABC):
         return len(cls.columns) * (len(scope.ks) if cls.per_k else 1)
 
     @abstractmethod
-    def entries(self, observed: "Observed") -> Entries: ...
+    def entries(self, observed: Observed) -> Entries: ...
 
     def keys_of(self, gone: Gone) -> Numbers:
         """For a tally whose keys are users or items. If it is `grouped`, their sums go on counting."""

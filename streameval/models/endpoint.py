@@ -96,5 +96,5 @@ async def _read(response: aiohttp.ClientResponse) -> Any:
             raise ValueError(f"the reply is larger than {_LARGEST_REPLY:,} bytes")
     try:
         return msgspec.json.decode(data)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         raise ValueError("the reply is not JSON") from None

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -18,9 +18,10 @@ from streameval.core.outcomes import Outcomes
 from streameval.core.settings import Duration, microseconds
 from streameval.core.steps import RATING, Steps
 from streameval.models.base import Demand, Model, ModelSettings
-
-if TYPE_CHECKING:
-    from streameval.models.endpoint import Reply
+lazy from streameval.models.endpoint import (
+    Endpoint,  # aiohttp is slow to import.
+    Reply,
+)
 
 Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
 LIVE_WAIT_SHARE = 0.2
@@ -67,8 +68,6 @@ class Http(Model):
                 raise UsageError("timeout: must be longer than zero, and at most 30s")
 
     def __init__(self, settings: Settings, demand: Demand) -> None:
-        from streameval.models.endpoint import Endpoint  # aiohttp is slow to import.
-
         super().__init__(settings, demand)
         self.predicts_ratings, headers = settings.predicts_ratings, {}
         if settings.token_variable is not None:
@@ -136,7 +135,7 @@ class Http(Model):
             return request | {"item": items[step["item"]]}
         return request | {"k": self.demand.depth, "exclude": [items[n] for n in _seen(steps, step).tolist()]}
 
-    def _answer(self, reply: "Reply", of_list: bool, outcome: Record) -> _List | _Rating | None:
+    def _answer(self, reply: Reply, of_list: bool, outcome: Record) -> _List | _Rating | None:
         outcome["answer_ns"], error = max(outcome["answer_ns"], reply.nanoseconds), reply.error
         try:
             answer: Any = None if error else msgspec.convert(reply.body, _List if of_list else _Rating)

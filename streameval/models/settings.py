@@ -16,6 +16,8 @@ from streameval.models import kinds
 from streameval.models.base import Demand, Model, Seed
 from streameval.models.http import Http
 from streameval.models.python.copying import copy_of
+lazy from streameval.models.python.model import PythonModel
+lazy from streameval.models.python.stock import compiled_twin
 
 MOST_MODELS = 200
 LONGEST_NAME = 200
@@ -97,9 +99,6 @@ class ModelSpec:
 
     def _adopt(self, model: Any, demand: Demand) -> Model:
         # River takes most of a second to import, which built-in models have no need of.
-        from streameval.models.python.model import PythonModel
-        from streameval.models.python.stock import compiled_twin
-
         settings = self._parse(PythonModel.Settings)
         if table := getattr(model, "streameval_table", None):
             return _specs(self.name, table, self.seed)[0].build(demand)

@@ -3,14 +3,12 @@
 import math
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from streameval.core.arrays import Array, Record
 from streameval.core.compiled import inline, template
 from streameval.core.outcomes import Outcomes
 from streameval.core.simd import read_clock
 
-State = TypeVar("State")
 _CLOCK = time.CLOCK_MONOTONIC
 
 
@@ -20,7 +18,7 @@ def now_if(timed: int) -> int:
 
 
 @template
-def walk(
+def walk[State](
     answer: Callable[[State, Record, Record, Array], bool],
     learn: Callable[[State, Record, Record], bool],
     state: State,

@@ -40,13 +40,13 @@ class Span(NamedTuple):
     times: Array
 
     @classmethod
-    def of(cls, lists: Array, start: int, numbers: Array, times: Array) -> "Span":
+    def of(cls, lists: Array, start: int, numbers: Array, times: Array) -> Span:
         lengths = lists["length"].astype(np.int64)
         owners = np.arange(len(lists)).repeat(lengths)
         places = np.arange(len(owners)) - (lengths.cumsum() - lengths).repeat(lengths)
         return cls(lists, start, start + len(owners), owners, places, numbers, times)
 
-    def split(self, cut: int) -> tuple["Span", "Span"]:
+    def split(self, cut: int) -> tuple[Span, Span]:
         slots = int(self.owners.searchsorted(cut))
         middle, owners, places = self.start + slots, self.owners, self.places
         early = (self.start, middle, owners[:slots], places[:slots], self.numbers[:cut], self.times[:cut])

@@ -89,7 +89,7 @@ class Asked(NamedTuple):
     users: Array
     items: Array
 
-    def split(self, events: int) -> tuple["Asked", "Asked"]:
+    def split(self, events: int) -> tuple[Asked, Asked]:
         """The lists among the first so many events, and the rest."""
         cut = int(self.after.searchsorted(events, side="right"))
         early, late = self.span.split(cut)
@@ -117,7 +117,7 @@ def among_steps(steps: Steps, asked: Asked, chosen: Array) -> tuple[Array, Array
 class Probes:
     """A batch of steps, with a question about each item of each list that is re-ranked."""
 
-    def __init__(self, shadows: "Shadows", steps: Steps, asked: Asked, contexts: Contexts) -> None:
+    def __init__(self, shadows: Shadows, steps: Steps, asked: Asked, contexts: Contexts) -> None:
         """`contexts` are the lists' extra fields."""
         self._shadows, self._span = shadows, (span := asked.span)
         chosen = span.lists["shadowed"]

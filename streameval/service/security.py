@@ -59,7 +59,7 @@ class SecuritySettings:
             reason = "holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
             raise UsageError(f"security.ca_file: {reason}") from None
         context.check_hostname = self.verify_host
-        # Python 3.13 began to refuse a CA without optional extensions, which Kafka's own clients accept.
+        # Python's default refuses a CA without optional extensions, which Kafka's own clients accept.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.cert_file is not None:
             try:

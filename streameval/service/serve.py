@@ -21,6 +21,7 @@ from streameval.service.logs import start_logging
 from streameval.service.own_topics import NOTICE_SECONDS, OwnTopics
 from streameval.service.role import Role
 from streameval.service.settings import ServiceSettings
+lazy from streameval.service.lanes.role import Evaluate  # Importing Faust takes a second.
 
 log = logging.getLogger(__name__)
 
@@ -96,8 +97,6 @@ async def _end(tasks: list[asyncio.Task[None]]) -> list[Exception]:
 
 def _role(name: str, settings: ServiceSettings) -> Role:
     if name == "evaluate":
-        from streameval.service.lanes.role import Evaluate  # Importing Faust takes a second.
-
         prepare_state_directory(settings)
         return Evaluate(settings)
     return Ingest(settings) if name == "ingest" else Export(settings)

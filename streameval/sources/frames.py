@@ -118,7 +118,7 @@ def _pandas_column(series: Any, wanted: ValueType) -> Column | None:
     if wanted == "id":
         try:
             return Column(pl.Series(values.tolist(), dtype=pl.String))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass  # Not all are text; looking for pandas's many kinds of gap is slower.
     values = values.copy()
     values[series.isna().to_numpy()] = None

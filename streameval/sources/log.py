@@ -24,7 +24,7 @@ _LINES_A_FILE = 2**40
 
 
 @contextmanager
-def open_log(source: Any, settings: InputSettings, rating_scale: Scale | None) -> Iterator["Log"]:
+def open_log(source: Any, settings: InputSettings, rating_scale: Scale | None) -> Iterator[Log]:
     """Reads and checks all of `source`: paths or globs, "-", a Polars or pandas frame, or a River dataset."""
     with closing(SortedRuns()) as runs:
         yield Log(source, settings, rating_scale, runs)

@@ -30,12 +30,12 @@ class Mapping:
     """Where to look for each extra field."""
 
     @classmethod
-    def own(cls, shape: Shape) -> "Mapping":
+    def own(cls, shape: Shape) -> Mapping:
         """Our own format, on a topic that holds one kind of record."""
         return cls({name: [name] for name, declared in FIELDS.items() if shape in declared.on}, untyped=shape)
 
     @classmethod
-    def stated(cls, settings: TopicSettings, found: dict[str, list[str]], untyped: Shape) -> "Mapping":
+    def stated(cls, settings: TopicSettings, found: dict[str, list[str]], untyped: Shape) -> Mapping:
         """What `settings` say, and where they are silent, the paths that were `found`."""
         paths = found | {name: as_list(stated) for name, stated in settings.fields.items()}
         paths.setdefault("anonymous_id", list(filter(is_anonymous, paths.get("user", [])[1:])))

@@ -29,8 +29,8 @@ _SCALARS = str | int | float | bool | None
 class _Node:
     """The parts of a JSON value that some path leads through. The parser skips all others."""
 
-    keys: dict[str, "_Node"] = field(default_factory=dict)
-    element: "_Node | None" = None
+    keys: dict[str, _Node] = field(default_factory=dict)
+    element: _Node | None = None
 
     def add(self, steps: Sequence[Step]) -> None:
         node = self
@@ -232,7 +232,7 @@ def to_column(values: list[Any], wanted: ValueType) -> Column | None:
 def _typed(values: list[Any], dtype: type[pl.DataType]) -> pl.Series | None:
     try:
         return pl.Series(values, dtype=dtype)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None  # Another type, a number too large for 64 bits, or text that is not Unicode.
 
 

@@ -101,7 +101,7 @@ class InputSettings(MappingSettings):
             raise UsageError(f"separator: {self.separator!r} cannot separate cells")
         try:
             b"a".decode(self.encoding, errors="replace")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise UsageError(f"encoding: {self.encoding!r} is not one like 'cp1252' or 'utf-16'") from None
 
     def extra_fields(self) -> list[str]:

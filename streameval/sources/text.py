@@ -7,17 +7,13 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable, Generator, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streameval.core.errors import UsageError
 from streameval.sources import limits
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 BLOCK_CHARACTERS = 4_000_000
 
@@ -56,7 +52,7 @@ def open_bytes(path: str) -> Iterator[io.BufferedReader]:
             raise UsageError(f"{display_name(path)}: {error.strerror or error}") from None
 
 
-def read_blocks(stream: io.BufferedReader, encoding: str, name: str) -> Generator[Block, None, None]:
+def read_blocks(stream: io.BufferedReader, encoding: str, name: str) -> Generator[Block]:
     """Bytes that are not text become U+FFFD, so a stray one in an unused column costs nothing."""
     text = io.TextIOWrapper(stream, encoding, errors="replace")
     line = 1

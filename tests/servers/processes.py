@@ -56,7 +56,7 @@ def docker_answers():
 
     try:
         return docker.from_env(timeout=5).ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

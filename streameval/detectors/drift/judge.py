@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+lazy from river import drift
 
 from streameval.core.arrays import Array
 from streameval.detectors.drift.cycles import DAY, Calendar, Expected
@@ -161,8 +162,6 @@ class Judge:
 
     def _river_agrees(self, change: Change) -> bool:
         """Whether River's detector, given each block's harm in standard deviations, fires in the window."""
-        from river import drift
-
         series, window = self._layout.series[change.number], change.window
         before, _ = self.levels(series, change)
         deviation = change.error / np.sqrt(1 / window + 1 / (change.reach - window))

@@ -25,7 +25,7 @@ RIVALS = 10
 class Scene:
     """What an attack is planned from. Ratings of plus and minus infinity stand for the scale's ends."""
 
-    knowledge: "Knowledge"
+    knowledge: Knowledge
     targets: Array
     others: Array
     """The known items but the targets, the most popular first."""

@@ -32,7 +32,7 @@ class Survey:
         return bool((self.events > (settings.n if settings.split in ("given", "all_but") else 1)).any())
 
     @classmethod
-    def of(cls, batches: Iterable[Array], settings: HoldoutSettings) -> "Survey":
+    def of(cls, batches: Iterable[Array], settings: HoldoutSettings) -> Survey:
         events, span, total, split_time = np.zeros(0, np.int64), (END, -END), 0, END
         # The first held event only moves on as the log turns out longer, so earlier times are let go.
         times: deque[tuple[int, Array]] = deque()

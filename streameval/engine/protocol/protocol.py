@@ -47,7 +47,7 @@ class Protocol(Stateful):
         if self.sessions is not None and settings.holdout is None:
             self.idle_users = Expiry(microseconds(settings.session_gap, "session_gap"), "user", CLOSE)
 
-    def take_history(self, other: "Protocol") -> None:
+    def take_history(self, other: Protocol) -> None:
         """Copy what `other` knows of the past, though it may test in another way."""
         for name in ("idle_items", "catalogue", "history", "delay"):
             if getattr(self, name) is not None:

@@ -46,7 +46,7 @@ class HoldoutSettings(Section):
             return None
         try:
             moment = datetime.fromisoformat(self.at.isoformat() if isinstance(self.at, date) else self.at)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise UsageError(f"holdout.at: {self.at!r} is not a time like 2027-01-02T10:00:00Z") from None
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return (moment - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)

@@ -152,7 +152,7 @@ def _read_report(path: str) -> dict[str, Any]:
         saved = json.loads(Path(path).read_bytes())
     except OSError as error:
         raise UsageError(f"thresholds: {path}: {error.strerror}") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         saved = None
     if not isinstance(saved, dict) or not isinstance(saved.get("models"), dict):
         raise UsageError(f"thresholds: {path} is not the report of one log, as --json writes it")

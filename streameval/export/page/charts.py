@@ -32,7 +32,8 @@ class Axis:
         >>> [text for _, text in Axis.around([0.52, 0.81]).ticks]
         ['0.5', '0.6', '0.7', '0.8', '0.9']
         """
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        numbers = np.asarray(values, float)
+        low, high = float(np.nanmin(numbers)), float(np.nanmax(numbers))
         if high - low <= 1e-6 * abs(high):
             high += abs(high) / 10 or 1
         decade = 10 ** math.floor(math.log10((high - low) / 5))

@@ -171,7 +171,7 @@ class PythonModel(Model):
         events: Iterable[tuple[str, str, float]],
         predict: Call,
         learn: Call,
-        scores: "array[float]",
+        scores: array[float],
         outcomes: Outcomes,
     ) -> None:
         for user, item, y in events:

@@ -28,7 +28,7 @@ class Sums(NamedTuple):
     size: Array
 
     @classmethod
-    def blank(cls, room: int) -> "Sums":
+    def blank(cls, room: int) -> Sums:
         return cls(np.zeros(room), np.zeros(room + 1, np.int32), np.zeros(1, np.int64))
 
 

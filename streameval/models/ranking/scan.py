@@ -43,7 +43,7 @@ class Block(NamedTuple):
     list_length: int
 
     @classmethod
-    def blank(cls, width: int, list_length: int) -> "Block":
+    def blank(cls, width: int, list_length: int) -> Block:
         return cls(
             aligned((width, LANES), np.float32),
             aligned((SPILL + 4, LANES), np.float32),

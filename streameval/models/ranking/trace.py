@@ -22,7 +22,7 @@ class Trace(NamedTuple):
     """The numbers of queries, versions and steps."""
 
     @classmethod
-    def blank(cls, width: int, changes_per_step: int, size: int) -> "Trace":
+    def blank(cls, width: int, changes_per_step: int, size: int) -> Trace:
         """Of about `size` bytes."""
         stride = padded(width)
         steps = max(256, size // (4 * stride * (changes_per_step + 1))) if changes_per_step else 0

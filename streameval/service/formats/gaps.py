@@ -20,7 +20,7 @@ class Gaps(msgspec.Struct, frozen=True):
     count: int = 0
     latest: tuple[Gap, ...] = ()
 
-    def with_another(self, topic: str, summary: str) -> "Gaps":
+    def with_another(self, topic: str, summary: str) -> Gaps:
         """It is logged here, so that no gap goes unsaid."""
         log.error("the figures have a gap: %s", summary)
         return Gaps(self.count + 1, (*self.latest, Gap(topic, summary, time.time()))[-_MOST_KEPT:])

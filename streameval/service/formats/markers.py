@@ -24,5 +24,5 @@ def read_marker(key: bytes | None, value: bytes | None) -> Marker | None:
         return None
     try:
         return msgspec.json.decode(value or b"", type=Marker)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None

@@ -56,7 +56,7 @@ class ForgetRequests:
         for record in records:
             try:
                 users = msgspec.json.decode(record.value or b"", type=Request).users
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
                 log.error("offset %d of %s is no request to forget users", record.offset, record.topic)
                 users = []
             self._held.append(_Held(record.offset, users, ends))

@@ -52,7 +52,7 @@ class InputMissingError(StreamevalError):
 
 
 @asynccontextmanager
-async def open_term(settings: ServiceSettings) -> AsyncIterator["Term"]:
+async def open_term(settings: ServiceSettings) -> AsyncIterator[Term]:
     linger = settings.seconds("linger")
     async with (
         clients.producer(settings, transactional_id=settings.topic("ingest")) as producer,

@@ -5,22 +5,18 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import aiokafka.admin.client
 import aiokafka.client
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.protocol.metadata import MetadataRequest
+lazy import faust
 
 from streameval.core.errors import StreamevalError
 from streameval.service.kafka.connection import credentials, diagnose
 from streameval.service.settings import ServiceSettings
-
-if TYPE_CHECKING:
-    import faust
-
-T = TypeVar("T")
 
 MAX_RECORD_BYTES = 900_000
 """Safely below the 1 MB that a broker accepts by default."""
@@ -54,7 +50,7 @@ class BrokerUnreachableError(StreamevalError):
     """It does not answer, or does not let us in."""
 
 
-def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+def run_blocking[T](work: Coroutine[Any, Any, T]) -> T:
     """Run `work` to its end, and tell a Kafka error in one line."""
     try:
         return asyncio.run(work)
@@ -98,9 +94,8 @@ def producer(settings: ServiceSettings, **options: Any) -> AbstractAsyncContextM
     return _opened(settings, client, client.stop)
 
 
-def faust_app(settings: ServiceSettings, group: str) -> "faust.App":
+def faust_app(settings: ServiceSettings, group: str) -> faust.App:
     """Faust as a consumer group and nothing else: no tables, web server, commits or topics of its own."""
-    import faust  # Slow, and only the evaluate role needs it.
 
     class App(faust.App):
         logger = logging.getLogger("faust")
@@ -129,8 +124,6 @@ def faust_app(settings: ServiceSettings, group: str) -> "faust.App":
 
 
 def _faust_credentials(settings: ServiceSettings) -> Any:
-    import faust
-
     security = settings.security
     context = security.tls_context()
     if security.sasl is None:

@@ -61,7 +61,7 @@ async def journal_id(settings: ServiceSettings, producer: AIOKafkaProducer) -> s
 
 async def read_between(
     settings: ServiceSettings, partition: TopicPartition, start: int, stop: int | None = None
-) -> AsyncGenerator[ConsumerRecord, None]:
+) -> AsyncGenerator[ConsumerRecord]:
     """What Kafka still holds of these offsets, a fetch at a time."""
     async with clients.consumer(settings, auto_offset_reset="earliest", fetch_max_wait_ms=20) as consumer:
         consumer.assign([partition])
