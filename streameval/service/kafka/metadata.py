@@ -11,25 +11,16 @@ from aiokafka import AIOKafkaClient, AIOKafkaProducer
 from aiokafka.errors import UnknownTopicOrPartitionError, for_code
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest_v4
-from aiokafka.protocol.types import (
-    Boolean,
-    CompactArray,
-    CompactString,
-    Int16,
-    Int32,
-    Int64,
-    Schema,
-    TaggedFields,
-)
+from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
 
 _TEXT, _NODES = CompactString("utf-8"), CompactArray(Int32)
-_ID, _TAGS = ("id", Schema(("high", Int64), ("low", Int64))), ("tags", TaggedFields)
-_BROKERS = CompactArray(("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)
+_ID = "id", Schema(("high", Int64), ("low", Int64))
+_BROKERS = CompactArray(("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), tagged_fields=())
 _PARTITIONS = CompactArray(
     ("error_code", Int16),
     *((name, Int32) for name in ("partition", "leader", "epoch")),
     *((name, _NODES) for name in ("replicas", "in_sync", "offline")),
-    _TAGS,
+    tagged_fields=(),
 )
 _TOPICS = CompactArray(
     ("error_code", Int16),
@@ -38,7 +29,7 @@ _TOPICS = CompactArray(
     ("is_internal", Boolean),
     ("partitions", _PARTITIONS),
     ("operations", Int32),
-    _TAGS,
+    tagged_fields=(),
 )
 
 
@@ -57,16 +48,16 @@ class _ResponseWithIds(Response):  # type: ignore[misc]
         ("controller", Int32),
         ("topics", _TOPICS),
         ("operations", Int32),
-        _TAGS,
+        tagged_fields=(),
     )
 
 
 class _RequestWithIds(RequestStruct):  # type: ignore[misc]
-    API_KEY, API_VERSION, FLEXIBLE_VERSION, RESPONSE_TYPE = 3, 10, True, _ResponseWithIds
+    API_KEY, API_VERSION, RESPONSE_TYPE = 3, 10, _ResponseWithIds
     SCHEMA = Schema(
-        ("topics", CompactArray(_ID, ("topic", _TEXT), _TAGS)),
+        ("topics", CompactArray(_ID, ("topic", _TEXT), tagged_fields=())),
         *((name, Boolean) for name in ("create", "cluster_operations", "topic_operations")),
-        _TAGS,
+        tagged_fields=(),
     )
 
 
@@ -81,7 +72,7 @@ class _Describe(Request[MetadataRequest_v4 | _RequestWithIds]):  # type: ignore[
     def build(self, version: Any) -> Any:
         if version is MetadataRequest_v4:
             return version(self._topics, False)
-        return version([((0, 0), topic, {}) for topic in self._topics], False, False, self._operations, {})
+        return version([((0, 0), topic) for topic in self._topics], False, False, self._operations)
 
 
 async def describe(client: AIOKafkaClient, topics: Iterable[str], operations: bool = False) -> Any:
