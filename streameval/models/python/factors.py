@@ -10,7 +10,7 @@ from streameval.core.outcomes import NO_ITEM, Outcomes
 from streameval.core.steps import Steps
 from streameval.models.base import Demand
 from streameval.models.python.calls import Call
-from streameval.models.ranking.factor_model import Index
+from streameval.models.ranking.index import Index
 
 _LOCAL = (
     optim.AdaBound,

@@ -89,7 +89,19 @@ def move(shelves: Shelves, item: int, wanted: int) -> None:
 
 
 @kernel
-def shelve(shelves: Shelves, items: Array) -> None:
-    for item in items:
-        shelves.marks[item].available, shelves.marks[item].hidden = True, 0
-        move(shelves, item, bucket_of(shelves.vectors, item))
+def shelve(shelves: Shelves) -> None:
+    """Sort all the vectors into their buckets anew."""
+    marks, edges = shelves.marks, shelves.edges
+    for bucket in range(len(edges)):
+        edges[bucket] = 0
+    for item in range(len(marks)):
+        mark = marks[item]
+        mark.hidden = np.uint64(0) if mark.available else EVERY_LANE
+        mark.bucket = bucket_of(shelves.vectors, item) if mark.available else OUT
+        edges[mark.bucket] += 1
+    for bucket in range(BUCKETS):
+        edges[bucket + 1] += edges[bucket]
+    for item in range(len(marks) - 1, -1, -1):
+        mark = marks[item]
+        edges[mark.bucket] -= 1
+        mark.place, shelves.order[edges[mark.bucket]] = edges[mark.bucket], item

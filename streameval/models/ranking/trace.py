@@ -40,6 +40,10 @@ def padded(width: int) -> int:
     return -(-width // simd.ROW) * simd.ROW
 
 
+NO_TRACE = Trace.blank(1, 0, 0)
+"""For steps that ask for no ranking. Nothing is written to it."""
+
+
 @inline
 def is_kept(trace: Trace) -> bool:
     return len(trace.ends) > 0
