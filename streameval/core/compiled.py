@@ -13,17 +13,19 @@ from typing import Any, cast
 import numba
 import numpy as np
 
+from streameval.core.linking import KernelCompiler, PartCompiler
+
 integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """A cast to Numba's usual integer. `int` would keep an unsigned or narrower type."""
 
 # Kernels work on arrays that Python allocated, so they need no reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": PartCompiler, **_OPTIONS}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls: compiled once, cached on disk, and run without the GIL."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     if _enable_caching(dispatcher):
         # Numba watches only the kernel's own file, and would keep stale copies of what it calls.
         modules = sorted(_modules_behind(function.__module__))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streameval.core.arrays import Array
+from streameval.core.compiled import kernel
 from streameval.core.errors import UsageError
 from streameval.core.gone import Gone
 from streameval.core.ids import Ids
@@ -27,6 +28,15 @@ from streameval.models.base import Model
 from streameval.models.shortlists import run_on_shortlists
 
 _REMEASURE_AFTER = 1.25
+
+
+@kernel
+def _count(steps: Array, outcomes: Array, failures: int, learnt: int, events: int) -> tuple[int, int, int]:
+    for at in range(len(steps)):
+        failures += outcomes[at].failed & steps[at].own
+        learnt += outcomes[at].learnt
+        events += steps[at].test | steps[at].happens
+    return failures, learnt, events
 
 
 class Contestant(Stateful):
@@ -70,9 +80,8 @@ class Contestant(Stateful):
 
     def count(self, steps: Steps, outcomes: Outcomes, seconds: float) -> None:
         self.seconds += seconds
-        self.failures += int(np.count_nonzero(outcomes.rows["failed"] & steps["own"]))
-        self.learnt += int(np.count_nonzero(outcomes.rows["learnt"]))
-        self.events += int(np.count_nonzero(steps["test"] | steps["happens"]))
+        counts = _count(steps.rows, outcomes.rows, self.failures, self.learnt, self.events)
+        self.failures, self.learnt, self.events = counts
 
     def record(self, observed: Observed, cuts: Mapping[str, Cut]) -> None:
         for name, tally in self.tallies.items():

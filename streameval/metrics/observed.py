@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Array
+from streameval.core.compiled import kernel
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import RATING, Sessions, Steps
 from streameval.metrics.cases import Cases, next_item_cases, session_cases, verdicts
@@ -20,6 +21,16 @@ class Predictions(NamedTuple):
     ratings: Array
     predicted: Array
     """Clipped to the scale."""
+
+
+@kernel
+def _gather(steps: Array, outcomes: Array, everyones: bool, low: float, high: float, to: Predictions) -> int:
+    count = 0
+    for at in range(len(steps)):
+        step, score = steps[at], outcomes[at].score
+        to.at[count], to.ratings[count], to.predicted[count] = at, step.rating, min(max(score, low), high)
+        count += step.test & (step.own | everyones) & (step.kind == RATING) & np.isfinite(score)
+    return count
 
 
 @dataclass
@@ -48,20 +59,19 @@ class Observed:
     @cached_property
     def predictions(self) -> Predictions:
         """Those of `asked` that the model answered."""
-        return self._answered(self.asked)
+        return self._answered(everyones=False)
 
     @cached_property
     def everyones_predictions(self) -> Predictions:
         """Those for the other lanes' users too."""
         if self.lane[1] == 1:
             return self.predictions
-        return self._answered(np.flatnonzero(self.steps["test"] & (self.steps["kind"] == RATING)))
+        return self._answered(everyones=True)
 
-    def _answered(self, asked: Array) -> Predictions:
-        scores = self.outcomes.rows["score"][asked]
-        answered = np.isfinite(scores)
-        at = asked[answered]
-        return Predictions(at, self.steps["rating"][at], scores[answered].clip(*self.scope.scale))
+    def _answered(self, everyones: bool) -> Predictions:
+        found = Predictions(np.empty(len(self.steps), np.int64), *np.empty((2, len(self.steps))))
+        count = _gather(self.steps.rows, self.outcomes.rows, everyones, *map(float, self.scope.scale), found)
+        return Predictions(*(column[:count] for column in found))
 
     @cached_property
     def cases(self) -> Cases:

@@ -3,9 +3,21 @@
 import numpy as np
 
 from streameval.core.arrays import Array
+from streameval.core.compiled import kernel
 from streameval.core.outcomes import Outcomes
 from streameval.core.steps import RATING, Steps
 from streameval.models.base import Demand, Model, ModelSettings
+
+
+@kernel
+def _run(total: float, count: int, steps: Array, outcomes: Array) -> tuple[float, int]:
+    for at in range(len(steps)):
+        step, outcome = steps[at], outcomes[at]
+        outcome.score, outcome.informed = total / max(count, 1), count > 0
+        outcome.ranked, outcome.ties = (step.cap > 0) & step.reachable, step.candidates - 1
+        if step.learn and step.kind == RATING:
+            total, count, outcome.learnt = total + step.rating, count + 1, True
+    return total, count
 
 
 class Mean(Model):
@@ -21,17 +33,7 @@ class Mean(Model):
         self.total, self.count = 0.0, 0
 
     def advance(self, steps: Steps, outcomes: Outcomes, start: int) -> int:
-        rows, learns = outcomes.rows, steps["learn"] & (steps["kind"] == RATING)
-        totals = np.concatenate([[self.total], np.where(learns, steps["rating"], 0)]).cumsum()
-        counts = np.concatenate([[self.count], learns]).cumsum()
-        self.total, self.count = float(totals[-1]), int(counts[-1])
-        rows["score"], rows["informed"], rows["learnt"] = (
-            totals[:-1] / np.maximum(counts[:-1], 1),
-            counts[:-1],
-            learns,
-        )
-        if self.demand.depth:
-            rows["ranked"], rows["ties"] = (steps["cap"] > 0) & steps["reachable"], steps["candidates"] - 1
+        self.total, self.count = _run(self.total, self.count, steps.rows, outcomes.rows)
         return len(steps)
 
     def known_items(self) -> Array:

@@ -19,6 +19,7 @@ FEWEST_LANES = 16 if simd.HAS_WIDE_REGISTERS else 8
 _all_lanes, _few_lanes = simd.zeros(LANES), simd.zeros(FEWEST_LANES)
 
 NO_FLOOR = np.float32(-3e38)
+_LOWEST = np.float32(-np.inf)
 _ABOVE_ALL = 2**63 - 1
 EMPTY_KEY = (int(NO_FLOOR.view(np.int32)) ^ 0x7FFFFFFF) << 32 | 0x80000000  # Its item reads as -1.
 _NO_BOUND: Any = np.float32(np.nan)
@@ -62,6 +63,11 @@ def _ordered(bits: int) -> int:
 
 
 @inline
+def _all_if(hidden: bool) -> np.uint64:
+    return EVERY_LANE * np.uint64(hidden)
+
+
+@inline
 def item_of(key: int) -> int:
     return 0x7FFFFFFF - (key & 0xFFFFFFFF)
 
@@ -96,29 +102,30 @@ def _scan(like: Any, packed: Any, block: Block, shelves: Shelves, start: int, st
             np.uint32(order[np.uint64(min(at + 2, last))]),
             np.uint32(order[np.uint64(min(at + 3, last))]),
         )
-        a = b = c = d = like
+        h0, h1 = marks[r0].hidden, marks[r1].hidden | _all_if(at + 1 > last)
+        h2, h3 = marks[r2].hidden | _all_if(at + 2 > last), marks[r3].hidden | _all_if(at + 3 > last)
+        # A hidden lane's sum starts at minus infinity. Hiding it afterwards would take more registers.
+        if packed is None:
+            a, b, c, d = simd.hide(like, h0), simd.hide(like, h1), simd.hide(like, h2), simd.hide(like, h3)
+        else:
+            bits = simd.load(like, block.bits, 0)
+            a, b = simd.hide_by(like, h0, bits), simd.hide_by(like, h1, bits)
+            c, d = simd.hide_by(like, h2, bits), simd.hide_by(like, h3, bits)
         for factor in range(len(block.queries)):
             query = simd.load(like, block.queries, factor * LANES)
             a = simd.fma(query, simd.broadcast(like, vectors, r0 * stride + factor), a)
             b = simd.fma(query, simd.broadcast(like, vectors, r1 * stride + factor), b)
             c = simd.fma(query, simd.broadcast(like, vectors, r2 * stride + factor), c)
             d = simd.fma(query, simd.broadcast(like, vectors, r3 * stride + factor), d)
-        h0, h1 = marks[r0].hidden, marks[r1].hidden if at + 1 < stop else EVERY_LANE
-        h2 = marks[r2].hidden if at + 2 < stop else EVERY_LANE
-        h3 = marks[r3].hidden if at + 3 < stop else EVERY_LANE
-        if packed is None:
-            a, b, c, d = simd.hide(a, h0), simd.hide(b, h1), simd.hide(c, h2), simd.hide(d, h3)
-        else:
-            bits = simd.load(like, block.bits, 0)
-            a, b = simd.hide_by(a, h0, bits), simd.hide_by(b, h1, bits)
-            c, d = simd.hide_by(c, h2, bits), simd.hide_by(d, h3, bits)
         target = simd.load(like, numbers, TARGET * LANES)
         above = simd.count_above(simd.count_above(above, a, target), b, target)
         above = simd.count_above(simd.count_above(above, c, target), d, target)
         at_least = simd.count_at_least(simd.count_at_least(at_least, a, target), b, target)
         at_least = simd.count_at_least(simd.count_at_least(at_least, c, target), d, target)
         floor = simd.load(like, numbers, FLOOR * LANES)
-        if block.list_length and simd.at_least(simd.maximum(simd.maximum(a, b), simd.maximum(c, d)), floor):
+        # `maximum` drops a NaN on its left, so a diverged vector hides no other.
+        best = simd.maximum(a, simd.maximum(b, simd.maximum(c, simd.maximum(d, simd.splat(like, _LOWEST)))))
+        if block.list_length and simd.at_least(best, floor):
             simd.store(numbers, SPILL * LANES, a)
             simd.store(numbers, (SPILL + 1) * LANES, b)
             simd.store(numbers, (SPILL + 2) * LANES, c)
@@ -184,4 +191,6 @@ def scan_all(block: Block, lanes: int, catalogue: Shelves, versions: Shelves) ->
                 _scan(_all_lanes(), None, block, shelves, start, stop)
             scanned += stop - start
             start = stop
+        if not lanes:
+            return
     _pack(block, lanes, _NO_BOUND)
