@@ -80,6 +80,13 @@ class RecentlyViewed:
             self.recent[request["user"]] = [*others, request["item"]][-self.length :]
 
 
+def fused_products(user, items):
+    sums = np.zeros(len(items), np.float32)
+    for factor, weight in enumerate(user.astype(np.float64)):
+        sums = (weight * items[:, factor] + sums).astype(np.float32)  # A fused multiply-add.
+    return sums
+
+
 class InnerProducts:
     """Ranks by NumPy from the vectors of a model that learns one event at a time and has no index."""
 
@@ -89,12 +96,9 @@ class InnerProducts:
 
     def scores(self, request):
         model = self.ranker._model
-        user = model.users[self.ranker._users.of(request["user"])].astype(np.float64)
+        user = model.users[self.ranker._users.of(request["user"])]
         items = model.items[[self.ranker._items.of(item) for item in request["candidates"]]]
-        sums = np.zeros(len(items), np.float32)
-        for factor, weight in enumerate(user):
-            sums = (weight * items[:, factor] + sums).astype(np.float32)  # A fused multiply-add.
-        return dict(zip(request["candidates"], sums.tolist(), strict=True))
+        return dict(zip(request["candidates"], fused_products(user, items).tolist(), strict=True))
 
     def learn(self, request):
         self.ranker.learn_one(request["user"], request["item"], request["positive"])

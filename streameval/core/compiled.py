@@ -25,7 +25,9 @@ _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class"
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls: compiled once, cached on disk, and run without the GIL."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **_OPTIONS)(
+        function
+    )
     if _enable_caching(dispatcher):
         # Numba watches only the kernel's own file, and would keep stale copies of what it calls.
         modules = sorted(_modules_behind(function.__module__))

@@ -144,12 +144,26 @@ def maximum(builder: Any, x: Any, y: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
 
+def _folded(builder: Any, vector: Any, count: int) -> Any:
+    while (half := vector.type.count // 2) >= count:
+        vector = builder.fadd(*(_shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half)))
+    return vector
+
+
 @_operation(lambda vector: vector.element)
 def total(builder: Any, vector: Any) -> Any:
-    while (half := vector.type.count // 2) >= 1:
-        low, high = (_shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
-        vector = builder.fadd(low, high)
-    return builder.extract_element(vector, _I32(0))
+    return builder.extract_element(_folded(builder, vector, 1), _I32(0))
+
+
+@_operation(lambda a, b, c, d: Vector(a.element, 4))
+def totals(builder: Any, *vectors: Any) -> Any:
+    """The sums of four vectors, side by side."""
+
+    def paired(left: Any, right: Any) -> Any:
+        return builder.fadd(*(_shuffle(builder, left, right, range(at, 8, 2)) for at in (0, 1)))
+
+    a, b, c, d = (_folded(builder, vector, 4) for vector in vectors)
+    return paired(paired(a, b), paired(c, d))
 
 
 @_operation(lambda scores, word: scores)

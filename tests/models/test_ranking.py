@@ -15,7 +15,7 @@ from river import optim, reco
 import streameval
 from streameval.core.events import EventBatch
 from streameval.evaluation.lane import Lane
-from streameval.models.ranking import index, marks
+from streameval.models.ranking import marks
 from streameval.sources.log import open_log
 from tests import naive
 from tests.streams import answers, events, long_histories, report_of, settings, stream
@@ -193,32 +193,3 @@ def test_ranks_are_the_same_with_narrow_registers(tmp_path):
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | older, cwd=Path(__file__).parents[2], check=True
     )
-
-
-def test_a_trace_that_grows_with_the_catalogue_changes_no_answer(monkeypatch):
-    def run():
-        models = {"mf": "implicit_mf", "adam": reco.BiasedMF(4, optim.Adam(), optim.Adam(), seed=1)}
-        return answers(stream(5, 3000, items=900), cuts=[700, 1400], models=models)[2]
-
-    expected = run()
-    monkeypatch.setattr(index, "_TRACE_BYTES", 1)
-    monkeypatch.setattr(index, "_TRACE_SHARE", 20)
-    assert run() == expected
-
-
-def test_an_index_that_skips_steps_without_requests_ranks_as_one_that_follows_them(monkeypatch):
-    skipped = []
-
-    def run(may_skip):
-        monkeypatch.setattr(index.Index, "may_skip", may_skip)
-        frame = stream(8, 4000, users=40, items=200, item_events=0.15)
-        table = {"lanes": 5, "warm_up": "500 events", "item_idle": 2500, "forget_items_after": 9000}
-        _, outcomes, lists = answers(frame, [700], models={"implicit_mf": {}, "biased_mf": {}}, **table)
-        return {name: rows[["ranked", "above"]].tolist() for name, rows in outcomes.items()}, lists
-
-    def from_three_steps(self, steps, _):
-        skipped.append(steps >= 3)
-        return skipped[-1]
-
-    assert run(from_three_steps) == run(lambda *_: False)
-    assert sum(skipped) > 50

@@ -49,10 +49,12 @@ def _open_lane(
     outcome: Record,
 ) -> bool:
     """Give the request a lane, unless it is settled without a scan."""
-    norm, score = dot(queries, query, queries, query), np.float32(0)
+    norm, score = (
+        dot(queries, query, queries, query),
+        scan.score_of(queries, query, targets, target, len(block.queries)),
+    )
     for factor in range(len(block.queries)):
         block.queries[factor, lane] = queries[query, factor]
-        score = simd.fma(queries[query, factor], targets[target, factor], score)
     outcome.ranked = step.cap > 0 and step.reachable
     if not (math.isfinite(norm) and math.isfinite(score)):
         outcome.ranked, outcome.failed = False, True

@@ -10,8 +10,15 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streameval.core import simd
 from streameval.core.arrays import Array, aligned
-from streameval.core.compiled import inline, subroutine
-from streameval.models.ranking.buckets import BOUNDS, BUCKETS, CACHED_ITEMS, EVERY_LANE, Shelves, prefetch_row
+from streameval.core.compiled import inline, integer, subroutine
+from streameval.models.ranking.buckets import (
+    BOUNDS,
+    BUCKETS,
+    CACHED_ITEMS,
+    EVERY_LANE,
+    Shelves,
+    prefetch_row,
+)
 from streameval.models.ranking.trace import padded
 
 LANES = 64 if simd.HAS_WIDE_REGISTERS else 16
@@ -20,6 +27,9 @@ _all_lanes, _few_lanes = simd.zeros(LANES), simd.zeros(FEWEST_LANES)
 
 NO_FLOOR = np.float32(-3e38)
 _LOWEST = np.float32(-np.inf)
+_AHEAD = 16
+_ROUNDING = 2.0**-22
+"""Times the factors and both norms, it is twice as far as two orders of summing can differ."""
 _ABOVE_ALL = 2**63 - 1
 EMPTY_KEY = (int(NO_FLOOR.view(np.int32)) ^ 0x7FFFFFFF) << 32 | 0x80000000  # Its item reads as -1.
 _NO_BOUND: Any = np.float32(np.nan)
@@ -32,6 +42,8 @@ ABOVE, AT_LEAST, CAP, FINAL_ABOVE, FINAL_AT_LEAST, STEP_AT = range(6)
 class Block(NamedTuple):
     queries: Array
     """A row for each factor, a column for each lane."""
+    query: Array
+    """Room for one lane's query, as a row."""
     numbers: Array
     """Each lane's target score, the score that gets into its list, and its query's norm."""
     counts: Array
@@ -47,6 +59,7 @@ class Block(NamedTuple):
     def blank(cls, width: int, list_length: int) -> Block:
         return cls(
             aligned((width, LANES), np.float32),
+            aligned((1, padded(width)), np.float32),
             aligned((SPILL + 4, LANES), np.float32),
             aligned((6, LANES), np.int32),
             aligned(LANES, np.uint64),
@@ -68,6 +81,14 @@ def _all_if(hidden: bool) -> np.uint64:
 
 
 @inline
+def score_of(queries: Array, query: int, vectors: Array, row: int, width: int) -> np.float32:
+    score = np.float32(0)
+    for factor in range(width):
+        score = simd.fma(queries[query, factor], vectors[row, factor], score)
+    return score
+
+
+@inline
 def item_of(key: int) -> int:
     return 0x7FFFFFFF - (key & 0xFFFFFFFF)
 
@@ -86,6 +107,22 @@ def _offer(numbers: Array, keys: Array, bits: Array, length: int, spill: int, la
         numbers[FLOOR, lane] = simd.bits_float(np.int32(_ordered(keys[request, np.uint64(length - 1)] >> 32)))
 
 
+@inline
+def _four_rows(shelves: Shelves, at: int, stop: int) -> tuple[Any, Any, Any, Any]:
+    """From place `at` on. The last is repeated if there are fewer."""
+    order, last = shelves.order, stop - 1
+    if CACHED_ITEMS < len(order) > at + _AHEAD + 4:
+        for ahead in range(at + _AHEAD, at + _AHEAD + 4):
+            simd.prefetch(shelves.marks, order[np.uint64(ahead)])
+            prefetch_row(shelves.vectors, order[np.uint64(ahead)])
+    return (
+        np.uint32(order[np.uint64(at)]),
+        np.uint32(order[np.uint64(min(at + 1, last))]),
+        np.uint32(order[np.uint64(min(at + 2, last))]),
+        np.uint32(order[np.uint64(min(at + 3, last))]),
+    )
+
+
 @subroutine
 def _scan(like: Any, packed: Any, block: Block, shelves: Shelves, start: int, stop: int) -> None:
     """Score `order[start:stop]`, four vectors at a time so that their sums overlap."""
@@ -93,15 +130,7 @@ def _scan(like: Any, packed: Any, block: Block, shelves: Shelves, start: int, st
     stride, last = vectors.shape[1], stop - 1
     above, at_least = simd.load(like, block.counts, 0), simd.load(like, block.counts, AT_LEAST * LANES)
     for at in range(start, stop, 4):
-        if CACHED_ITEMS < len(order) > at + 20:
-            for ahead in range(at + 16, at + 20):
-                simd.prefetch(marks, order[np.uint64(ahead)])
-                prefetch_row(vectors, order[np.uint64(ahead)])
-        r0, r1 = np.uint32(order[np.uint64(at)]), np.uint32(order[np.uint64(min(at + 1, last))])
-        r2, r3 = (
-            np.uint32(order[np.uint64(min(at + 2, last))]),
-            np.uint32(order[np.uint64(min(at + 3, last))]),
-        )
+        r0, r1, r2, r3 = _four_rows(shelves, at, stop)
         h0, h1 = marks[r0].hidden, marks[r1].hidden | _all_if(at + 1 > last)
         h2, h3 = marks[r2].hidden | _all_if(at + 2 > last), marks[r3].hidden | _all_if(at + 3 > last)
         # A hidden lane's sum starts at minus infinity. Hiding it afterwards would take more registers.
@@ -140,6 +169,44 @@ def _scan(like: Any, packed: Any, block: Block, shelves: Shelves, start: int, st
     simd.store(block.counts, AT_LEAST * LANES, at_least)
 
 
+@subroutine
+def _scan_for_one(block: Block, lane: int, shelves: Shelves, start: int, stop: int, bound: float) -> None:
+    """Sums across the factors, which rounds differently. Only a score that is too near to call is redone."""
+    numbers, width, bit = block.numbers, len(block.queries), block.bits[lane]
+    for factor in range(width):
+        block.query[0, factor] = block.queries[factor, lane]
+    slack = np.float32(width * _ROUNDING * bound * numbers[NORM, lane] + 1e-30)
+    vectors, stride, target, above, ties = shelves.vectors, block.query.shape[1], numbers[TARGET, lane], 0, 0
+    for at in range(start, stop, 4):
+        r0, r1, r2, r3 = _four_rows(shelves, at, stop)
+        a = b = c = d = like = simd.zero_row()
+        for part in range(0, stride, simd.ROW):
+            query = simd.load(like, block.query, part)
+            a = simd.fma(query, simd.load(like, vectors, r0 * stride + part), a)
+            b = simd.fma(query, simd.load(like, vectors, r1 * stride + part), b)
+            c = simd.fma(query, simd.load(like, vectors, r2 * stride + part), c)
+            d = simd.fma(query, simd.load(like, vectors, r3 * stride + part), d)
+        scores = simd.totals(a, b, c, d)
+        listed = simd.at_least(scores, simd.splat(scores, numbers[FLOOR, lane] - slack))
+        found = listed | simd.at_least(scores, simd.splat(scores, target - slack))
+        surely_above = simd.at_least(scores, simd.splat(scores, target + slack)) & ~listed
+        while found:
+            which, found = trailing_zeros(found), found & (found - np.uint64(1))
+            row = np.uint32(shelves.order[min(at + integer(which), stop - 1)])
+            if at + integer(which) >= stop or shelves.marks[row].hidden & bit:
+                continue
+            if surely_above >> which & np.uint64(1):
+                above += 1
+                continue
+            numbers[SPILL, lane] = score = score_of(block.query, 0, vectors, row, width)
+            above, ties = above + (score > target), ties + (score == target)
+            if score >= numbers[FLOOR, lane]:
+                item, lanes = shelves.marks[row].item, np.uint64(1) << np.uint64(lane)
+                _offer(numbers, block.keys, block.bits, block.list_length, SPILL, lanes, item)
+    block.counts[ABOVE, lane] += above
+    block.counts[AT_LEAST, lane] += above + ties
+
+
 @inline
 def _is_open(block: Block, lane: int, bound: float) -> bool:
     """Whether a vector no longer than `bound` could still change the lane's result (Cauchy-Schwarz)."""
@@ -174,6 +241,8 @@ def _pack(block: Block, lanes: int, bound: float) -> int:
 def scan_all(block: Block, lanes: int, catalogue: Shelves, versions: Shelves) -> None:
     """Scan both sets of vectors, longest first, until every lane is settled."""
     narrow, scanned = lanes <= FEWEST_LANES, 0
+    # Most of a scan is for the last few lanes. With many factors, they are quicker one by one.
+    singles = min(len(block.queries) // simd.ROW, 4)
     for turn in range(2 * BUCKETS):
         bucket, shelves = turn // 2, versions if turn % 2 else catalogue
         start, end = shelves.edges[bucket] + 0, shelves.edges[bucket + 1]
@@ -181,11 +250,16 @@ def scan_all(block: Block, lanes: int, catalogue: Shelves, versions: Shelves) ->
             still_open = 0
             for lane in range(LANES):
                 still_open += _is_open(block, lane, BOUNDS[bucket])
-            if still_open == 0 or (still_open <= FEWEST_LANES and not narrow):
+            singly = still_open <= singles and bucket > 0  # The first bucket has no bound.
+            if still_open == 0 or (still_open <= FEWEST_LANES and not (narrow or singly)):
                 lanes, narrow = _pack(block, lanes, BOUNDS[bucket]), True
                 continue
             stop = min(end, start + 64 + scanned // 32 * 4)
-            if narrow:
+            if singly:
+                for lane in range(lanes):
+                    if _is_open(block, lane, BOUNDS[bucket]):
+                        _scan_for_one(block, lane, shelves, start, stop, BOUNDS[bucket])
+            elif narrow:
                 _scan(_few_lanes(), block.bits, block, shelves, start, stop)
             else:
                 _scan(_all_lanes(), None, block, shelves, start, stop)
