@@ -7,7 +7,6 @@ python benchmarks/inputs.py --read big.csv     reads and sorts a log, and prints
 
 import argparse
 import gzip
-import json
 import resource
 import tempfile
 import time
@@ -18,11 +17,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from record_formats import FORMATS, OURS, records
 
+from streameval.core.settings import parse_section
 from streameval.sources.log import open_log
 from streameval.sources.records import RecordDecoder
 from streameval.sources.settings import InputSettings
-from streameval.sources.times import show_time
 
 FETCH = 4000
 ROUNDS = 40
@@ -50,68 +50,19 @@ def best_seconds(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
     return best
 
 
-def fetch(records: list[dict[str, Any]], settings: InputSettings, kind: str | None) -> Callable[[], object]:
-    values = [json.dumps(record, separators=(",", ":")).encode() for record in records]
-    decode = partial(
-        RecordDecoder(settings, (1, 5), "t", kind).decode, values, None, [17 * 10**11] * len(values)
-    )
-    assert decode().events.height == len(values)
+def fetch(name: str, count: int) -> Callable[[], object]:
+    table, kind, _ = FORMATS[name]
+    decoder = RecordDecoder(parse_section(InputSettings, table), (1, 5), "t", kind)
+    decode = partial(decoder.decode, records(name, ratings(count)), None, [17 * 10**11] * count)
+    assert decode().events.height == count
     return decode
 
 
 def measure_records() -> None:
-    rows = [
-        (f"u{user}", f"i{item}", rating, seconds) for user, item, rating, seconds in ratings(FETCH).rows()
-    ]
-    own = [{"user": u, "item": i, "rating": r, "timestamp": t * 1000, "id": f"e{t}"} for u, i, r, t in rows]
-    dated = [record | {"timestamp": show_time(record["timestamp"] * 1000)} for record in own]
-    nested = [
-        {
-            "meta": {"id": f"e{t}", "at": t * 1000, "type": "rated"},
-            "actor": {"id": u},
-            "data": {"product": {"sku": i}, "stars": r},
-        }
-        for u, i, r, t in rows
-    ]
-    fields = {"user": "actor.id", "item": "data.product.sku", "rating": "data.stars"}
-    mapping = InputSettings(
-        fields=fields | {"timestamp": "meta.at", "id": "meta.id", "type": "meta.type"},
-        event_types={"rated": "rating"},
-    )
-    segment = [
-        {
-            "type": "track",
-            "event": "Product Reviewed",
-            "userId": r["user"],
-            "anonymousId": "a1",
-            "messageId": r["id"],
-        }
-        | {"timestamp": r["timestamp"], "properties": {"product_id": r["item"], "rating": str(r["rating"])}}
-        for r in dated
-    ]
-    metarank = [
-        {
-            "event": "interaction",
-            "type": "rating",
-            "id": f"e{t}",
-            "user": u,
-            "item": i,
-            "timestamp": str(t * 1000),
-        }
-        | {"fields": [{"name": "rating", "value": r}]}
-        for u, i, r, t in rows
-    ]
-    jobs = {
-        "our format": fetch(own, InputSettings(), "rating"),
-        "nested mapping": fetch(nested, mapping, None),
-        "metarank preset": fetch(metarank, InputSettings(preset="metarank"), None),
-        "our format, ISO times": fetch(dated, InputSettings(), "rating"),
-        "segment preset, ISO times": fetch(segment, InputSettings(preset="segment"), None),
-    }
-    best = best_seconds(jobs)
+    best = best_seconds({name: fetch(name, FETCH) for name in FORMATS})
     for name, seconds in best.items():
-        print(f"{name:32}{seconds / FETCH * 1e6:8.2f} µs a record{best['our format'] / seconds:8.2f} of ours")
-    (single,) = best_seconds({"one": fetch(own[:1], InputSettings(), "rating")}).values()
+        print(f"{name:32}{seconds / FETCH * 1e6:8.2f} µs a record{best[OURS] / seconds:8.2f} of ours")
+    (single,) = best_seconds({"one": fetch(OURS, 1)}).values()
     print(f"{'a fetch of one record':32}{single * 1e3:8.2f} ms")
 
 

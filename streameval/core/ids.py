@@ -16,6 +16,8 @@ from streameval.core.state import Stateful
 NO_ID = -1
 _WORD = 8
 _AHEAD = 16
+_FEW = 1000
+"""Up to here, going through the ids takes less time than Polars needs to start a query."""
 # Numbers do not depend on the key, and nobody can choose ids that collide under one they do not know.
 _KEY = np.uint64(secrets.randbits(64))
 
@@ -77,8 +79,12 @@ def _look_up(
 def _packed(ids: pl.Series) -> tuple[Array, Array]:
     """The ids' bytes, one after another, and where each ends."""
     ends = np.zeros(len(ids) + 1, np.int64)
-    ends[1:] = ids.str.len_bytes().to_numpy()
-    return np.frombuffer(ids.str.join("").item().encode() + bytes(_WORD), np.uint8), ends.cumsum(out=ends)
+    if len(ids) > _FEW:
+        text, ends[1:] = ids.str.join("").item().encode(), ids.str.len_bytes().to_numpy()
+    else:
+        each = ids.cast(pl.Binary).to_list()
+        text, ends[1:] = b"".join(each), list(map(len, each))
+    return np.frombuffer(text + bytes(_WORD), np.uint8), ends.cumsum(out=ends)
 
 
 def fingerprints(ids: pl.Series) -> Array:

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from streameval.core.arrays import Array, Record, raw
+from streameval.core.best import pick_best
 from streameval.core.compiled import inline, kernel
 from streameval.core.draws import draw_fraction, fractions, stream_key
 from streameval.core.outcomes import Outcomes
@@ -54,33 +55,22 @@ def _rank(step: Record, items: Array, answers: Array, outcome: Record) -> None:
 
 
 @inline
-def _list(step: Record, items: Array, answers: Array, top: Array, best: Array) -> None:
-    """`best` is room for the score and the luck of each item in `top`."""
+def _list(step: Record, items: Array, answers: Array, top: Array, room: Array) -> None:
+    scores, luck = room[0, : len(items)], room[1, : len(items)]
     for at in range(len(items)):
-        score, place = answers[at].score, min(at, len(top))
-        luck = draw_fraction(_KEY, step.number << 31 & _DRAWS | items[at])
-        while place and (
-            score > best[place - 1, 0] or (score == best[place - 1, 0] and luck < best[place - 1, 1])
-        ):
-            if place < len(top):
-                top[place], best[place, 0], best[place, 1] = (
-                    top[place - 1],
-                    best[place - 1, 0],
-                    best[place - 1, 1],
-                )
-            place -= 1
-        if place < len(top):
-            top[place], best[place, 0], best[place, 1] = items[at], score, luck
+        scores[at], luck[at] = answers[at].score, -draw_fraction(_KEY, step.number << 31 & _DRAWS | items[at])
+    for place in range(pick_best(scores, luck, top)):
+        top[place] = items[top[place]]
 
 
 @kernel
-def _judge(steps: Array, shortlists: Shortlists, answers: Array, outcomes: Outcomes, best: Array) -> None:
+def _judge(steps: Array, shortlists: Shortlists, answers: Array, outcomes: Outcomes, room: Array) -> None:
     for number, at in enumerate(shortlists.at):
         start, end = shortlists.ends[number], shortlists.ends[number + 1]
         items, probed = shortlists.items[start:end], answers[at + start : at + end]
         _rank(steps[at], items, probed, outcomes.rows[at])
-        if steps[at].listed and len(best) and not outcomes.rows[at].failed:
-            _list(steps[at], items, probed, outcomes.lists[at], best)
+        if steps[at].listed and outcomes.lists.shape[1] and not outcomes.rows[at].failed:
+            _list(steps[at], items, probed, outcomes.lists[at], room)
 
 
 def run_on_shortlists(model: Model, steps: Steps, shortlists: Shortlists, list_length: int) -> Outcomes:
@@ -92,5 +82,5 @@ def run_on_shortlists(model: Model, steps: Steps, shortlists: Shortlists, list_l
     raw(outcomes.rows)[:] = raw(answers)[
         places + shortlists.ends[shortlists.at.searchsorted(places, "right")]
     ]
-    _judge(steps.rows, shortlists, answers, outcomes, np.empty((list_length, 2)))
+    _judge(steps.rows, shortlists, answers, outcomes, np.empty((2, np.diff(shortlists.ends).max(initial=0))))
     return outcomes

@@ -213,9 +213,7 @@ class Scoring(Stateful):
 
     def _add_positions(self, span: Span, slots: Array, places: Array, clicked: Array, cuts: Cuts) -> None:
         """A cell's lists that share all their panes are counted together, so the ledgers get few rows."""
-        runs = np.zeros(len(span.lists), np.int64)
-        for cut in cuts.values():
-            runs[1:] += np.cumsum(np.diff(cut.panes) != 0)
+        runs = next((cut.stretches for cut in cuts.values()), 0)
         cells = span.lists["key"].clip(-1) // GROUPS + 1
         _, firsts, batches = np.unique(runs << 16 | cells, return_index=True, return_inverse=True)
         width = int(places.max(initial=0).clip(max=MOST_POSITIONS)) + 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Array, raw
+from streameval.core.best import pick_best
 from streameval.core.compiled import inline, kernel
 from streameval.core.draws import draw, draw_fraction, stream_key
 from streameval.core.fifo import Fifo
@@ -43,21 +44,6 @@ def _place_by_counting(scores: Array, luck: Array, depth: int, places: Array) ->
         places[slot] = min(above, depth)
 
 
-@inline
-def _place_by_insertion(scores: Array, luck: Array, best: Array, places: Array) -> None:
-    held = 0
-    for slot in range(len(scores)):
-        place = held
-        while place and (scores[best[place - 1]], luck[best[place - 1]]) < (scores[slot], luck[slot]):
-            if place < len(best):
-                best[place] = best[place - 1]
-            place -= 1
-        if place < len(best):
-            best[place], held = slot, min(held + 1, len(best))
-    for place in range(held):
-        places[best[place]] = place
-
-
 @kernel
 def _place(scores: Array, ends: Array, luck: Array, best: Array, places: Array) -> None:
     """Gives each list's `len(best)` highest scores their places. One that is not finite spoils its list."""
@@ -69,7 +55,8 @@ def _place(scores: Array, ends: Array, luck: Array, best: Array, places: Array) 
         if finite and len(own) <= _MOST_COUNTED:
             _place_by_counting(own, luck[start:stop], len(best), places[start:stop])
         elif finite:
-            _place_by_insertion(own, luck[start:stop], best, places[start:stop])
+            for place in range(pick_best(own, luck[start:stop], best)):
+                places[start + best[place]] = place
 
 
 @kernel
