@@ -20,6 +20,7 @@ class _Kernel(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 class _Part(_Kernel):
     def _optimize_final_module(self) -> None:
+        """Kernels link a copy of it. What is left is emptied, so no machine code is made."""
         self._shared_module = self._final_module.clone()
         for shared, own in zip(self._shared_module.functions, self._final_module.functions, strict=True):
             if not own.is_declaration:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core.arrays import Array, record_type
+from streameval.core.compiled import kernel
 
 NO_ITEM = -1
 
@@ -30,3 +31,13 @@ class Outcomes(NamedTuple):
     @classmethod
     def blank(cls, steps: int, list_length: int) -> Outcomes:
         return cls(np.zeros(steps, OUTCOME), np.full((steps, list_length), NO_ITEM, np.int32))
+
+
+@kernel
+def counted(steps: Array, outcomes: Array, failures: int, learnt: int, events: int) -> tuple[int, int, int]:
+    """The three counts, with these steps added."""
+    for at in range(len(steps)):
+        failures += outcomes[at].failed & steps[at].own
+        learnt += outcomes[at].learnt
+        events += steps[at].test | steps[at].happens
+    return failures, learnt, events

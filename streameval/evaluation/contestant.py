@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from streameval.core.arrays import Array
-from streameval.core.compiled import kernel
 from streameval.core.errors import UsageError
 from streameval.core.gone import Gone
 from streameval.core.ids import Ids
-from streameval.core.outcomes import Outcomes
+from streameval.core.outcomes import Outcomes, counted
 from streameval.core.state import Stateful
 from streameval.core.steps import CLOSE, Shortlists, Steps
 from streameval.engine.ledger import Ledger
@@ -28,15 +27,6 @@ from streameval.models.base import Model
 from streameval.models.shortlists import run_on_shortlists
 
 _REMEASURE_AFTER = 1.25
-
-
-@kernel
-def _count(steps: Array, outcomes: Array, failures: int, learnt: int, events: int) -> tuple[int, int, int]:
-    for at in range(len(steps)):
-        failures += outcomes[at].failed & steps[at].own
-        learnt += outcomes[at].learnt
-        events += steps[at].test | steps[at].happens
-    return failures, learnt, events
 
 
 class Contestant(Stateful):
@@ -80,7 +70,7 @@ class Contestant(Stateful):
 
     def count(self, steps: Steps, outcomes: Outcomes, seconds: float) -> None:
         self.seconds += seconds
-        counts = _count(steps.rows, outcomes.rows, self.failures, self.learnt, self.events)
+        counts = counted(steps.rows, outcomes.rows, self.failures, self.learnt, self.events)
         self.failures, self.learnt, self.events = counts
 
     def record(self, observed: Observed, cuts: Mapping[str, Cut]) -> None:

@@ -70,7 +70,8 @@ class Observed:
 
     def _answered(self, everyones: bool) -> Predictions:
         found = Predictions(np.empty(len(self.steps), np.int64), *np.empty((2, len(self.steps))))
-        count = _gather(self.steps.rows, self.outcomes.rows, everyones, *map(float, self.scope.scale), found)
+        low, high = map(float, self.scope.scale)
+        count = _gather(self.steps.rows, self.outcomes.rows, everyones, low, high, found)
         return Predictions(*(column[:count] for column in found))
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +12,7 @@ import pytest
 from river import optim, reco
 
 import streameval
+from streameval.core import simd
 from streameval.core.events import EventBatch
 from streameval.evaluation.lane import Lane
 from streameval.models.ranking import marks
@@ -181,15 +181,17 @@ def test_alpenglows_figures_on_movielens(data_dir):
     assert pl.Series(seeds).n_unique() == 5
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="compiles for an older x86 CPU")
-def test_ranks_are_the_same_with_narrow_registers(tmp_path):
-    code = "from tests.models.test_ranking import *; check_against_loop('bpr', stream(3, 1500, 40, 300), 20)"
-    older = {
-        "NUMBA_CPU_NAME": "haswell",
-        "NUMBA_CPU_FEATURES": "+avx2,+fma",
-        "NUMBA_CACHE_DIR": str(tmp_path),
-    }
-    code += "; from streameval.models.ranking.scan import LANES; assert LANES == 16"
-    subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | older, cwd=Path(__file__).parents[2], check=True
-    )
+def test_ranks_are_the_same_with_the_other_width_of_registers(tmp_path):
+    """A CPU with AVX-512 compiles for one without. Any other has LLVM split the wide vectors."""
+    wide = simd.HAS_WIDE_REGISTERS
+    code = f"""
+from streameval.core import simd
+simd.HAS_WIDE_REGISTERS = {not wide}
+from streameval.models.ranking.scan import LANES
+from tests.models.test_ranking import check_against_loop, stream
+assert LANES == {16 if wide else 64}
+check_against_loop("bpr", stream(3, 1500, 40, 300), 20)
+"""
+    older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"} if wide else {}
+    environment = os.environ | older | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, cwd=Path(__file__).parents[2], check=True)

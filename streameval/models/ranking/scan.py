@@ -192,7 +192,7 @@ def _scan_for_one(block: Block, lane: int, shelves: Shelves, start: int, stop: i
         surely_above = simd.at_least(scores, simd.splat(scores, target + slack)) & ~listed
         while found:
             which, found = trailing_zeros(found), found & (found - np.uint64(1))
-            row = np.uint32(shelves.order[min(at + integer(which), stop - 1)])
+            row = shelves.order[min(at + integer(which), stop - 1)]
             if at + integer(which) >= stop or shelves.marks[row].hidden & bit:
                 continue
             if surely_above >> which & np.uint64(1):
