@@ -102,6 +102,10 @@ _RANKERS = {
 __all__ = ["CompiledRanker", *_RANKERS]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> type[CompiledRanker]:
     if name not in _RANKERS:
         raise AttributeError(f"there is no ranker {name!r}; choose from {', '.join(_RANKERS)}")

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ lazy from streameval.sources.template import settings_text
 lazy from streameval.sources.times import show_time
 
 _SAMPLED_RECORDS = 1000
+_ENTRIES_SHOWN = 3
 _TOPIC = r"[A-Za-z0-9._-]+"
 _FILE_ENDING = r".*\.(csv|tsv|txt|dat|data|jsonl?|ndjson|parquet|gz|zst)"
 
@@ -51,7 +53,7 @@ def init(
         draft = _from_file(source, settings) if is_file else _from_topic(source, settings)
         _show(draft, to_stderr=out == "-")
         table = _merged(draft.settings, table)
-        next_step = f"evaluate {source}" if is_file else "doctor"
+        next_step = f"evaluate {shlex.quote(source)}" if is_file else "doctor"
     if out == "-":
         typer.echo(settings_text(table), nl=False)
         return
@@ -59,7 +61,7 @@ def init(
         Path(out).write_text(settings_text(table), encoding="utf-8")
     except OSError as error:
         raise StreamevalError(f"cannot write {out}: {error.strerror}") from None
-    typer.echo(f"Wrote {out}. Next: streameval {next_step} --config {out}", err=True)
+    typer.echo(f"Wrote {out}. Next: streameval {next_step} --config {shlex.quote(out)}", err=True)
 
 
 def _is_file(source: str) -> bool:
@@ -100,7 +102,9 @@ def _show(draft: Draft, to_stderr: bool) -> None:
     def cell(name: str, value: Any) -> Text:
         if name in ("kind", "time"):
             return Text(Kind(value).name.lower() if name == "kind" else show_time(value))
-        text = "" if value is None else ", ".join(value) if isinstance(value, list) else str(value)
+        if isinstance(value, list):
+            value = ", ".join(map(str, value[:_ENTRIES_SHOWN])) + ", ..." * (len(value) > _ENTRIES_SHOWN)
+        text = "" if value is None else str(value)
         return Text(text if text.isprintable() else repr(text))
 
     for line in [*draft.notes, *draft.problems]:
@@ -116,7 +120,5 @@ def _show(draft: Draft, to_stderr: bool) -> None:
         console.print(table)
     console.print(f"{draft.events:,} events, {draft.rejected:,} rejected, {draft.ignored:,} ignored")
     if not draft.events:
-        remedy = (
-            "correct [fields] and [event_types] in the settings, or try a path with --set fields.user=PATH"
-        )
+        remedy = "correct [fields] and [event_types], or name what is missing, as in --set fields.item=PATH"
         typer.echo(f"No record gave an event: {remedy}", err=True)

@@ -12,7 +12,10 @@ lazy from streameval.service.settings import ServiceSettings
 
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")]
 Name = Annotated[
-    str | None, typer.Option("--name", help="The evaluation's name, which prefixes its topics and groups.")
+    str | None,
+    typer.Option(
+        "--name", metavar="NAME", help="The evaluation's name, which prefixes its topics and groups."
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
@@ -22,7 +25,7 @@ Brokers = Annotated[
     str | None, typer.Option("--brokers", metavar="HOST:PORT", help="Kafka; by default 127.0.0.1:9092.")
 ]
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Logs, or globs of them; - is standard input.")
+    list[str], typer.Argument(metavar="FILE", help="Logs, or globs of them; - is standard input.")
 ]
 Columns = Annotated[
     str | None,
@@ -50,7 +53,12 @@ class RoleName(StrEnum):
     EXPORT = auto()
 
 
-Roles = Annotated[list[RoleName] | None, typer.Option(help="Only this role. Repeatable; default all three.")]
+Roles = Annotated[
+    list[RoleName] | None,
+    typer.Option(
+        "--role", metavar="ROLE", help="Only ingest, evaluate or export. Repeatable; default all three."
+    ),
+]
 
 
 def given(config: Path | None, overrides: list[str] | None, **options: Any) -> dict[str, Any]:

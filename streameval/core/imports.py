@@ -16,8 +16,11 @@ def import_function(reference: str, setting: str) -> Callable[..., Any]:
     try:
         function: Callable[..., Any] = pkgutil.resolve_name(reference)
     except Exception as error:
+        # An installed module comes before the user's file of the same name.
+        file = getattr(sys.modules.get(reference.partition(":")[0]), "__file__", None)
+        where = f" from {file}" if file else ""
         raise UsageError(
-            f"{setting}: cannot import {reference!r}: {type(error).__name__}: {error}"
+            f"{setting}: cannot import {reference!r}{where}: {type(error).__name__}: {error}"
         ) from error
     if not callable(function):
         raise UsageError(f"{setting}: {reference!r} is not a function; write it as 'module:function'")

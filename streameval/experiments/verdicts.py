@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from scipy.special import stdtrit
+lazy from scipy.special import stdtrit
 
 from streameval.experiments.moments import Moments, relative_lift
 from streameval.experiments.sequential import ConfidenceSequence, Finding, sample_ratio_p

@@ -64,7 +64,7 @@ class Metric:
 
     @cached_property
     def family(self) -> str:
-        return self.formula.__module__.rpartition(".")[2]
+        return getattr(self.formula, "func", self.formula).__module__.rpartition(".")[2]
 
     def label(self, k: int | None) -> str:
         return f"{self.name}@{k}" if self.per_k else self.name

@@ -8,7 +8,7 @@ That needs only sums, and suits ratios and roots as well as means.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+lazy from scipy.special import stdtr, stdtrit
 
 from streameval.core.arrays import Array
 

@@ -143,12 +143,14 @@ class Latencies(_Served):
     grouped = False
 
 
+def _percentile(times: Sums, share: float) -> float:
+    return quantile(times.count, share)
+
+
 def _declare(name: str, share: float) -> None:
     doc = f"The {100 * share:g}th percentile of the lists' `latency_ms`, to within 1%."
-
-    @metric(Latencies, "seconds", name=f"latency_{name}_seconds", doc=doc, better="lower")
-    def formula(times: Sums) -> float:
-        return quantile(times.count, share)
+    declare = metric(Latencies, "seconds", name=f"latency_{name}_seconds", doc=doc, better="lower")
+    declare(partial(_percentile, share=share))
 
 
 for _name, _share in QUANTILES.items():

@@ -130,6 +130,8 @@ def _records(settings: ServiceSettings, topic: str, counts: dict[str, int]) -> R
         if is_users
         else "correct the producer, or the setting that the reason names"
     )
+    if unseen := decoder.unseen([record.value for record in sample]) if is_users else None:
+        text += f"; none has {', '.join(unseen)}, which the settings name"
     if rejected:
         reason = Counter(reason for _, reason in decoded.rejects).most_common(1)[0][0]
         return "FAIL" if rejected > _MOST_REJECTED * len(sample) else "note", f"{text} ({reason}); {remedy}"
@@ -140,7 +142,7 @@ def _records(settings: ServiceSettings, topic: str, counts: dict[str, int]) -> R
             "note",
             f"{text}; {decoded.clamped} are ahead of the broker's time, so check the producers' clocks",
         )
-    return "ok", text
+    return ("note", f"{text}; {remedy}") if unseen else ("ok", text)
 
 
 def _item_files(settings: ServiceSettings) -> Result:

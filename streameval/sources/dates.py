@@ -36,7 +36,16 @@ EITHER_ORDER = r"^\s*(?:[A-Za-z]{3,9}[.,]* )?\d\d?[-/.] ?\d\d?[-/.] ?\d\d"
 
 
 def by_pattern(text: pl.Series, pattern: str) -> pl.Series:
-    """Microseconds since 1970, or null."""
+    """Microseconds since 1970, or null.
+
+    >>> by_pattern(pl.Series(["1970010101 GMT", "1970010101 PST"]), "%Y%m%d%H %Z").to_list()
+    [3600000000, None]
+    """
+    # The library skips a zone's name, and most are ambiguous.
+    if "%Z" in pattern and not re.search("%[:#]*z", pattern):
+        text, pattern = text.str.replace(r"\b(?:GMT|Z)\b", "UTC"), pattern.replace("%Z", "UTC")
+    if "%H" in pattern and "%M" not in pattern:  # It knows no hour without minutes.
+        text, pattern = text + ":00", pattern + ":%M"
     return text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).to_physical()
 
 

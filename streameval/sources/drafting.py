@@ -133,7 +133,7 @@ def _propose_mapping(
             source.remarks.append(
                 f"say in event_types what {', '.join(unknown)} are: as auto, one with an item is a click"
             )
-    return drafted, [f"{topic}: has the fields {', '.join(source.names[:40])}", *source.remarks]
+    return drafted, [f"{topic}: {source.fields_told()}", *source.remarks]
 
 
 def _fields(found: dict[str, list[str]]) -> dict[str, str | list[str]]:

@@ -23,9 +23,9 @@ _SURVEYED_LEVELS = 4
 def sampled_source(
     name: str, records: Sequence[dict[str, Any]], chunks: Callable[[list[str]], Iterator[Chunk]]
 ) -> Source:
-    return Source(
-        name, "JSON Lines", paths_in(records), chunks, nested=True, preset=preset_of(records), typed=True
-    )
+    names, preset = paths_in(records), preset_of(records)
+    entries = [path for path in paths_in(records, into_lists=True) if "[" in path]
+    return Source(name, "JSON Lines", names, chunks, nested=True, preset=preset, typed=True, entries=entries)
 
 
 def json_source(name: str, first: Block, rest: Iterator[Block]) -> Source:
@@ -56,11 +56,13 @@ def decode_samples(values: Iterable[bytes | None], decode: Callable[[bytes], Any
     return records
 
 
-def paths_in(records: Sequence[dict[str, Any]]) -> list[str]:
+def paths_in(records: Sequence[dict[str, Any]], into_lists: bool = False) -> list[str]:
     """The paths that lead to a value, the shallowest first.
 
     >>> paths_in([{"user": {"id": 1}, "tags": ["a"], "note": None}])
     ['tags', 'user.id']
+    >>> paths_in([{"cart": [{"sku": 1}], "fields": [{"name": "stars", "value": 4}]}], into_lists=True)
+    ['cart[0].sku', 'fields[name=stars].value']
     """
     paths: dict[str, None] = {}
     level = [("", record) for record in records]
@@ -71,10 +73,18 @@ def paths_in(records: Sequence[dict[str, Any]]) -> list[str]:
                 if isinstance(key, str) and key and '"' not in key and not key.startswith("$"):
                     if isinstance(value, dict):
                         below.append((f"{prefix}{quote_step(key)}.", value))
+                    elif into_lists and isinstance(value, list) and value and isinstance(value[0], dict):
+                        below += _entries(prefix + quote_step(key), value)
                     elif value is not None:
                         paths[prefix + quote_step(key)] = None
         level = below
     return list(paths)
+
+
+def _entries(path: str, entries: list[Any]) -> list[tuple[str, dict[str, Any]]]:
+    pairs = [each for each in entries if isinstance(each, dict) and each.keys() == {"name", "value"}]
+    named = [(f"{path}[name={pair['name']}].", {"value": pair["value"]}) for pair in pairs]
+    return named or [(f"{path}[0].", entries[0])]
 
 
 def preset_of(records: Sequence[dict[str, Any]]) -> str | None:

@@ -14,6 +14,7 @@ from streameval.sources.item_files import read_item_files
 from streameval.sources.locating import locate_events
 from streameval.sources.opening import list_sources, open_source
 from streameval.sources.reading import PROBLEMS_SHOWN, Reading
+from streameval.sources.row_numbers import OWN_IDS, FirstIds
 from streameval.sources.runs import SortedRuns
 from streameval.sources.scale import common_scale
 from streameval.sources.settings import InputSettings
@@ -45,7 +46,7 @@ class Log:
     readings: list[Reading]
 
     def __init__(self, source: Any, settings: InputSettings, scale: Scale | None, runs: SortedRuns) -> None:
-        self._runs = runs
+        self._runs, self._first_ids = runs, FirstIds()
         self._first_time = END
         self._timeless_items = self._strays = False
         self.kinds, self.notes, self.readings = set(), [], []
@@ -110,8 +111,13 @@ class Log:
                 return
             reading = Reading(source, locate_events(source, settings))
             stated = bool(settings.event_types or settings.preset)
+            clashes = None
             for events in reading.read(scale, stated, sum(earlier.events for earlier in self.readings)):
-                self._keep(events)
+                if clashes is None and (clashes := self._first_ids.clash(events)):
+                    source.remarks.append(
+                        "an earlier file has the same ids for other events, so these are its own"
+                    )
+                self._keep(events.with_columns(id=OWN_IDS) if clashes else events)
                 self._match_items(events)
         self._done(reading)
         if reading.rejected and not reading.events:

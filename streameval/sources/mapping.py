@@ -1,13 +1,14 @@
 """Where our fields are in a source's records, and what their event types mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from streameval.sources.cells import Cells, Column, nulls, present
-from streameval.sources.fields import FIELDS, SHAPE_OF, Shape
+from streameval.sources.fields import FIELDS, SHAPE_OF, Shape, ValueType
 from streameval.sources.names import is_anonymous
+from streameval.sources.presets import PRESETS
 from streameval.sources.settings import Filter, TopicSettings, as_list
 from streameval.sources.values import as_text, without_blanks
 
@@ -28,6 +29,8 @@ class Mapping:
     """The forgiving fields whose place nobody stated."""
     extras: dict[str, list[str]] = field(default_factory=dict)
     """Where to look for each extra field."""
+    named: dict[str, tuple[list[str], ValueType]] = field(default_factory=dict)
+    """The paths that the user wrote, by their setting. A slip in one would only make it empty."""
 
     @classmethod
     def own(cls, shape: Shape) -> Mapping:
@@ -46,6 +49,17 @@ class Mapping:
             other_types = untyped = types.pop("*", Shape.IGNORED)
         else:
             types, other_types = USUAL_TYPES, SHAPE_OF[settings.kind] if settings.kind else untyped
+        preset = PRESETS.get(settings.preset or "", {}).get("fields", {})
+        named = {
+            f"fields.{name}": (paths[name], FIELDS[name].type)
+            for name, stated in settings.fields.items()
+            if paths[name] and stated != preset.get(name) and not any(path[0] == "$" for path in paths[name])
+        }
+        named |= {
+            f"filters[{at}]": ([rule.field], "word")
+            for at, rule in enumerate(settings.filters)
+            if rule.field[0] != "$"
+        }
         return cls(
             {name: where for name, where in paths.items() if where},
             types,
@@ -55,11 +69,20 @@ class Mapping:
             settings.time_format,
             settings.missing_ids,
             frozenset(name for name in paths if FIELDS[name].forgiving and name not in settings.fields),
+            named=named,
         )
 
     def all_paths(self) -> list[str]:
         places = [*self.paths.values(), *self.extras.values()]
         return [path for paths in places for path in paths] + [rule.field for rule in self.filters]
+
+    def unseen(self, cells: Cells, among: Iterable[str]) -> list[str]:
+        """Those of the `named` settings for which no record has a value."""
+        return [
+            name
+            for name in among
+            if all(cells.get(path, self.named[name][1]) is None for path in self.named[name][0])
+        ]
 
     def extra(self, cells: Cells, name: str) -> pl.Series:
         text = nulls(pl.String(), cells.height)

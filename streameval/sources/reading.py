@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ class Reading:
         """Events in the source's order, with their `line`. Without times, they count from `first_row`."""
         chunks = (chunk for chunk in self.source.chunks(self.mapping.all_paths()) if chunk.cells.height)
         latest, unseen = None, set(self.mapping.extras if self.source.nested or self.source.schema else ())
-        impressions, has_actions = None, False
+        impressions, has_actions, empty = None, False, list(self.mapping.named if self.source.nested else ())
         for cells, lines in chunks:
             if latest is None:
                 self.mapping, latest = survey(self.source, self.mapping, cells, types_stated)
@@ -61,6 +62,7 @@ class Reading:
                     if where := list(itertools.islice(found, 2)):
                         self.used[name] = where
             unseen = {name for name in unseen if not converted.columns[extra_column(name)].count()}
+            empty = self.mapping.unseen(cells, empty)
             verdicts = converted.verdicts
             self.rejected += verdicts.rejected
             self.ignored += verdicts.ignored
@@ -76,6 +78,19 @@ class Reading:
             yield events
         if has_actions and (unseen := unseen - set(self.source.names)):
             raise missing_extra(self.source, min(unseen))
+        for setting in empty if has_actions else ():
+            self._tell_of_empty(setting)
+
+    def _tell_of_empty(self, setting: str) -> None:
+        """One log may well lack what another has. But without its times, every figure would be wrong."""
+        path = self.mapping.named[setting][0][0]
+        nearest = get_close_matches(path, self.source.names, n=1, cutoff=0.8)
+        text = f"no record has {path}, which {setting} names" + "".join(
+            f" (did you mean {each}?)" for each in nearest
+        )
+        if setting == "fields.timestamp" and not self.timed:
+            raise UsageError(f"{self.source.name}: {text}; time_format = 'none' takes the order of the rows")
+        self.source.remarks.append(text)
 
     def _settle_times(self, converted: Converted, latest: int, first_row: int) -> None:
         verdicts, stated = converted.verdicts, converted.columns.get("time")
@@ -111,10 +126,11 @@ class Reading:
         """Why nothing can be evaluated of this source."""
         name = self.source.name
         if self.problems:
-            line, reason = self.problems[0]
-            return UsageError(
-                f"{name}:{line}: {reason}; no row can be used ({self.note().removeprefix(name + ': ')})"
-            )
+            reasons = [reason for _, reason in self.problems]
+            line, reason = max(self.problems, key=lambda problem: reasons.count(problem[1]))
+            note = self.note().removeprefix(name + ": ")
+            fields = f"; it {self.source.fields_told()}" if self.source.nested and self.source.names else ""
+            return UsageError(f"{name}:{line}: {reason}; no row can be used ({note}){fields}")
         if self.ignored:
             return UsageError(
                 f"{name}: has no ratings or clicks: {self.ignored:,} records were ignored; "

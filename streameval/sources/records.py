@@ -73,6 +73,12 @@ class RecordDecoder:
         )
         return Decoded(events, converted.verdicts.rejects(), converted.verdicts.ignored, clamped)
 
+    def unseen(self, values: Sequence[bytes | None]) -> list[str]:
+        """The paths that the settings name, and that none of these records has."""
+        cells, mapping = self._parser.parse(values), self.mapping
+        paths = [mapping.named[name][0][0] for name in mapping.unseen(cells, mapping.named)]
+        return paths + [name for name in mapping.extras if not mapping.extra(cells, name).count()]
+
 
 def _keys(keys: Sequence[bytes | None]) -> Column:
     # A binary key, such as a serialised long, still tells its user from every other.

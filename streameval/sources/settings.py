@@ -8,6 +8,7 @@ import polars as pl
 
 from streameval.core.errors import UsageError, unknown
 from streameval.core.settings import Section
+from streameval.sources.dates import by_pattern
 from streameval.sources.fields import FIELDS, SHAPE_OF
 from streameval.sources.names import SKIPPED, plain, role_of
 from streameval.sources.paths import parse_path
@@ -43,7 +44,9 @@ class Filter(Section):
         try:
             pl.Series([""]).str.contains(self.drop_matching or "")
         except pl.exceptions.ComputeError:
-            raise UsageError(f"filters: {self.drop_matching!r} is not a regular expression") from None
+            raise UsageError(
+                f"filters: {self.drop_matching!r} is not a regular expression without look-around"
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,6 +167,6 @@ def _check_time_format(time_format: str) -> None:
             )
         return
     try:
-        pl.Series(["0"]).str.to_datetime(time_format, strict=False)
+        by_pattern(pl.Series(["0"]), time_format)
     except pl.exceptions.PolarsError as error:
         raise UsageError(f"time_format: {str(error).splitlines()[0]}") from None

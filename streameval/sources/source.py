@@ -8,6 +8,8 @@ import polars as pl
 
 from streameval.sources.cells import Cells, Rows
 
+_FIELDS_TOLD = 40
+
 
 class Chunk(NamedTuple):
     cells: Cells
@@ -38,3 +40,8 @@ class Source:
     schema: pl.Schema | None = None
     remarks: list[str] = field(default_factory=list)
     """What was decided about it that its reader should know."""
+    entries: list[str] = field(default_factory=list)
+    """Paths into the lists of its first JSON records. Only the user can say which entry is meant."""
+
+    def fields_told(self) -> str:
+        return f"has the fields {', '.join([*self.names, *self.entries][:_FIELDS_TOLD])}"

@@ -22,7 +22,7 @@ from streameval.sources.values import READERS, as_numbers, as_text, as_words, wi
 _SAMPLED = 2000
 _PLACEHOLDERS = ("null", "none", "nan", "undefined", "\\n", "n/a", "#n/a", "<na>", "(not set)", "anonymous")
 _ROUNDED = r"^\d[.,]\d{1,5}E\+\d\d$"
-_COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_COMPACT_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def survey(source: Source, mapping: Mapping, cells: Cells, types_stated: bool) -> tuple[Mapping, int]:
@@ -148,7 +148,7 @@ def _time_format(source: Source, values: pl.Series, sample: pl.Series) -> str | 
     most = partial(_most, text.to_list())
     if most(EITHER_ORDER):
         return _date_order(source, values, dotted=most(r"^\s*\d\d?\. ?\d\d?\. ?\d"))
-    if most(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"):
+    if most(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}$"):
         pattern = _COMPACT_DATES.get(int(text.str.len_bytes().median()))  # type: ignore[arg-type]
         if pattern and 10 * by_pattern(text, pattern).null_count() <= len(text):
             return pattern

@@ -32,6 +32,8 @@ def read_time(column: Column, time_format: str | None) -> Checked:
     complaint = (
         f"does not fit time_format {time_format!r}" if time_format else "is not a time; set time_format"
     )
+    if "%Z" in (time_format or ""):
+        complaint += ", whose %Z reads only UTC and GMT; any other zone needs an offset, and %z"
     if values.dtype in (pl.Datetime, pl.Date):
         times = values.dt.epoch("us")
     elif time_format and "%" in time_format:

@@ -120,3 +120,13 @@ def test_settings_drafted_from_a_topic_decode_it(brokers, capsys):
     assert (written["topics"], written["rating_scale"]) == ([topic], [1, 5])
     decoded = decode(values, keys=[b"ann"] * 3, fields=written["fields"], event_types=written["event_types"])
     assert decoded.events.select("user", "item", "rating").rows() == [("ann", "7", None), ("ann", "7", 4)]
+
+
+def test_a_log_with_lists_of_numbers_is_previewed_and_the_next_step_can_be_pasted(capsys):
+    Path("my log.csv").write_text(
+        "timestamp,item_id,position,click,propensity_score\n1700000000,a,1,1,0.25\n"
+    )
+    init("my log.csv")
+    shown = capsys.readouterr()
+    assert "0.25" in shown.out
+    assert "streameval evaluate 'my log.csv' --config" in shown.err

@@ -32,6 +32,9 @@ def test_each_topic_is_checked_against_the_settings(evaluation):
     assert "3 rejected (rating 9 is outside rating_scale" in found[shop][1]
     assert f"did you mean '{shop}'" in found[absent][1]
     assert findings(evaluation, topics=shop, rating_scale=[0, 10])[shop][0] == "ok"
+    slips = {"filters": [{"field": "bot", "drop": [True]}], "fields": {"timestamp": "at"}, "slices": ["geo"]}
+    verdict, text = findings(evaluation, topics=shop, rating_scale=[0, 10], **slips)[shop]
+    assert verdict == "note" and "none has at, bot, geo, which the settings name" in text
 
 
 def test_one_fault_does_not_hide_the_others(evaluation):

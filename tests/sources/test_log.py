@@ -5,12 +5,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import streameval
 from streameval.core.errors import UsageError
 from streameval.core.events import Kind
 from streameval.sources import frames, runs, text
 from streameval.sources.log import open_log
 from streameval.sources.opening import expand
-from streameval.sources.settings import InputSettings
+from streameval.sources.settings import Filter, InputSettings
 from tests.sources.logs import EXPECTED, read, table
 
 
@@ -184,3 +185,37 @@ def test_an_item_file_that_describes_no_item_of_the_log_is_named(file):
     assert [note for note in log.notes if "no item" in note] == [
         f"{strangers}: describes no item of the log; its first id is 'sku-1'"
     ]
+
+
+def test_files_that_each_number_their_rows_lose_none_but_an_export_made_twice_counts_once(file):
+    def export(name, user):
+        rows = "".join(f"{row},{user}{row % 5},i{row % 7},{1_700_000_000 + row}\n" for row in range(50))
+        return file("id,user,item,timestamp\n" + rows, name)
+
+    paths = [export(f"{number}.csv", user) for number, user in enumerate("abcab")]
+    events = streameval.evaluate(paths, ["popularity"], metrics=["hit_rate"]).events
+    assert (events["accepted"], events["duplicate"]) == (150, 100)
+
+
+def test_a_path_that_the_settings_name_and_no_record_has_is_told_of(file):
+    record = {"user": "u", "item": "i", "meta": {"at": 1_700_000_000}, "context": {"agent": "bot"}}
+    path, fields = file(json.dumps(record), "log.jsonl"), {"timestamp": "meta.at"}
+
+    def note(field):
+        chosen = InputSettings(fields=fields, filters=[Filter(field=field, drop=["crawler"])])
+        with open_log(path, chosen, None) as log:
+            return log.notes[0]
+
+    assert "no record has contxt.agent, which filters[0] names (did you mean context.agent?)" in note(
+        "contxt.agent"
+    )
+    assert "no record has" not in note("context.agent")
+    with pytest.raises(UsageError, match=r"no record has meta.att, .*did you mean meta.at\?"):
+        read(path, fields={"timestamp": "meta.att"})
+    assert len(read(path, fields={"timestamp": "meta.att"}, time_format="none").frame) == 1
+
+
+def test_json_that_gives_no_event_is_refused_with_its_fields(file):
+    record = {"user": "u", "data": {"products": [{"sku": "s1"}]}}
+    with pytest.raises(UsageError, match=r"item is missing.*has the fields .*data.products\[0\].sku"):
+        read(file(json.dumps(record), "log.jsonl"))

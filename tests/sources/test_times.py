@@ -91,3 +91,16 @@ def test_without_times_the_rows_keep_their_order(file):
     assert log.rows == [(*row[:3], n) for n, row in enumerate(ROWS)]
     assert not log.has_times
     assert "order of their rows" in log.notes[-1]
+
+
+def test_a_zones_name_is_read_only_if_it_means_utc(file):
+    rows = "".join(f"u,i,1970-01-02 00:00 {zone}\n" for zone in ("UTC", "PST", "GMT"))
+    log = read(file("user,item,time\n" + rows), time_format="%Y-%m-%d %H:%M %Z")
+    assert log.frame["time"].to_list() == [86_400_000_000] * 2
+    assert "needs an offset" in log.problems[0]
+
+
+@pytest.mark.parametrize("time_format", [None, "%Y%m%d%H"])
+def test_times_to_the_hour(file, time_format):
+    log = read(file("user,item,time\nu,i,2014102100\nu,i,2014102123\n"), time_format=time_format)
+    assert log.frame["time"].to_list() == [1_413_849_600_000_000, 1_413_932_400_000_000]

@@ -1,5 +1,7 @@
 """How long single requests take. A sample of them is timed, one by one."""
 
+from functools import partial
+
 import numpy as np
 
 from streameval.core.arrays import Array
@@ -52,12 +54,16 @@ def quantile(counts: Array, share: float) -> float:
     return float(10 ** ((running.searchsorted(share * running[-1]) - 0.5) / PER_DECADE - 9))
 
 
+def _percentile(times: Sums, share: float) -> float:
+    return quantile(times.count, share)
+
+
 def _declare(tally: type[Times], name: str, share: float) -> None:
     doc = f"The {100 * share:g}th percentile of the time {tally.what}."
-
-    @metric(tally, "seconds", name=f"{tally.stage}_{name}_seconds", doc=doc, better="lower", timing=True)
-    def formula(times: Sums) -> float:
-        return quantile(times.count, share)
+    declare = metric(
+        tally, "seconds", name=f"{tally.stage}_{name}_seconds", doc=doc, better="lower", timing=True
+    )
+    declare(partial(_percentile, share=share))
 
 
 for _tally in (ScoreTimes, LearnTimes):
