@@ -4,6 +4,7 @@ import copy
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from river import optim, reco
 
 import streameval
-from streameval.core import simd
+from streameval.core import pairs, simd
 from streameval.core.events import EventBatch
 from streameval.evaluation.lane import Lane
 from streameval.models.ranking import marks
@@ -92,6 +93,28 @@ def test_more_long_histories_than_keep_their_marks_are_ranked_exactly_while_item
 def test_users_who_have_seen_whole_blocks_of_the_most_popular_items_are_ranked_exactly():
     frame = long_histories(users=2, items=620, length=5500)
     check_against_loop("popularity", frame, 20, exclude_seen=True, metrics=["ndcg", "response_time"])
+
+
+def test_an_item_that_very_many_others_follow_is_ranked_exactly():
+    random = np.random.default_rng(0)
+    followers = (random.random(2000) ** 2 * 900).astype(int)
+    rows = [{"user": "u", "item": item} for each in followers for item in ("home", f"i{each}")]
+    assert len(set(followers)) > 2 * pairs.SCANNED
+    check_against_loop("transitions", events(rows), 300, cuts=[2500])
+
+
+def test_counts_of_followers_outlive_a_growing_table_and_a_restart():
+    followers = np.random.default_rng(0).integers(30_000, size=40_000)
+    frame = events([{"user": "u", "item": item} for each in followers for item in ("home", f"i{each}")])
+    chosen = settings(models={"transitions": {}}, metrics=["hit_rate"], references=False)
+    first, second = Lane(chosen, 0), Lane(chosen, 0)
+    first.feed(EventBatch(frame[:50_000]))
+    second.copy_from(first)
+    second.feed(EventBatch(frame[50_000:]))
+    held, names = second.field.contestants["transitions"].model.followers, second.timeline.items.names()
+    start, length, _ = held.spans[names.index("home") + 1].tolist()
+    row = zip(held.entries[start : start + length], held.values[start : start + length], strict=True)
+    assert {names[item]: count for item, count in row} == Counter(f"i{each}" for each in followers)
 
 
 def test_a_heavy_user_among_light_ones_keeps_their_marks():

@@ -28,7 +28,8 @@ class _State(NamedTuple):
 def _answer(state: _State, step: Record, outcome: Record, top: Array) -> bool:
     span = state.recent.spans[step.user]
     outcome.informed = span.length > 0
-    sorted_rows.answer_from(state.candidates, state.recent, span, step, outcome, top)
+    place = ragged.find(state.recent, span, step.item)
+    sorted_rows.answer_from(state.candidates, state.recent, span, place, step, outcome, top)
     return True
 
 

@@ -78,11 +78,10 @@ def find_rank(candidates: Candidates, items: Array, scores: Array, step: Record,
 
 @inline
 def answer_from(
-    candidates: Candidates, lists: Lists, span: Record, step: Record, outcome: Record, top: Array
+    candidates: Candidates, lists: Lists, span: Record, place: int, step: Record, outcome: Record, top: Array
 ) -> None:
-    """Answer from a row that holds every item with a score."""
+    """Answer from a row that holds every item with a score. `place` is the item's, or the row's length."""
     items, scores = ragged.row(lists, span)
-    place = ragged.find(lists, span, step.item)
     outcome.score = scores[place] if place < span.length else 0
     if step.listed:
         fill_list(candidates, items, step, top)
@@ -92,7 +91,12 @@ def answer_from(
 
 @inline
 def first_not_above(scores: Array, score: float) -> int:
-    low, high = 0, len(scores)
+    """It looks at the end and near the start first, as the middle of a long row is seldom in the cache."""
+    if not len(scores) or scores[len(scores) - 1] > score:
+        return len(scores)
+    low, high = 0, min(8, len(scores) - 1)
+    while scores[high] > score:
+        low, high = high + 1, min(4 * high, len(scores) - 1)
     while low < high:
         middle = (low + high) >> 1
         if scores[middle] > score:
